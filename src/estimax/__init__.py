@@ -1,0 +1,1 @@
+"""Estimates of distribution parameters for many datasets at once."""

@@ -1,0 +1,1 @@
+"""Floating-point building blocks that know nothing of statistics models."""
