@@ -1,0 +1,37 @@
+"""The `estimax` command and its subcommands.
+
+A command's module imports JAX, pandas and matplotlib inside the command, so `--help` is instant.
+"""
+
+from typing import Annotated
+
+import typer
+
+from estimax.cli.messages import PlainMessages
+
+app = typer.Typer(
+    cls=PlainMessages,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"estimax {version('estimax')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Estimate distribution parameters for many datasets at once, and run simulation studies."""
