@@ -1,0 +1,55 @@
+"""Normal, exponential and gamma draws."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from estimax.numerics.elementary import log, log1p
+from estimax.numerics.random.rejection import first_accepted
+from estimax.numerics.random.streams import Shape, seed_of, uniform, uniform_from
+
+# Taylor coefficients of sin(x) / x in x², highest first; exact to rounding for |x| <= π/2.
+_SINE_SERIES = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11))]
+
+
+def _normal_from(seed: Array, stream: Array | int, shape: Shape) -> Array:
+    """The Box–Muller transform of two consecutive streams. XLA's own sine is not vectorised."""
+    radius = jnp.sqrt(-2 * log(uniform_from(seed, stream, shape)))
+    angle = math.pi * (uniform_from(seed, stream + 1, shape) - 0.5)
+    square, series = angle * angle, _SINE_SERIES[0]
+    for coefficient in _SINE_SERIES[1:]:
+        series = series * square + coefficient
+    return radius * angle * series
+
+
+def normal(key: Array, shape: Shape = ()) -> Array:
+    """Standard normal draws."""
+    return _normal_from(seed_of(key), 0, shape)
+
+
+def exponential(key: Array, shape: Shape = ()) -> Array:
+    """Exponential draws of rate 1, never 0."""
+    return -log(uniform(key, shape))
+
+
+def log_gamma(key: Array, a: ArrayLike, shape: Shape = ()) -> Array:
+    """Logs of Gamma(a, 1) draws, which stay finite where a tiny `a` makes the draw underflow.
+
+    Marsaglia and Tsang's (2000) method draws G from Gamma(a + 1), and G U^(1/a) is then Gamma(a).
+    Going through a + 1 for every `a` also makes rejections rarer.
+    """
+    seed, a = seed_of(key), jnp.asarray(a, jnp.float64)
+    d = a + 2 / 3
+    spread = 1 / jnp.sqrt(9 * d)
+
+    def propose(attempt: Array) -> Array:
+        """log(1 + t), for the candidate d (1 + t)³."""
+        t = spread * _normal_from(seed, 3 * attempt + 1, shape)
+        log_root = log1p(t)
+        chance = jnp.exp(3 * d * (log_root - t * (1 - t * (1 / 2 - t * (1 / 3)))))
+        return jnp.where(uniform_from(seed, 3 * attempt + 3, shape) < chance, log_root, -jnp.inf)
+
+    log_root = first_accepted(propose, jnp.broadcast_to((a > 0) & (a < jnp.inf), shape))
+    return log(d) + 3 * log_root + log(uniform_from(seed, 0, shape)) * (1 / a)
