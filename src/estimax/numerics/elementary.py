@@ -1,0 +1,145 @@
+"""Logarithms and exponentials that keep their accuracy and run on a CPU's vector units."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from estimax.numerics.elementwise import elementwise, polynomial
+
+_LOG_2 = math.log(2)
+_ATANH_SERIES = [2 / (2 * power + 3) for power in range(9)]
+_EXPM1_SERIES = [1 / math.factorial(power + 2) for power in range(13)]
+_XLA_VECTORISES_LOG = jax.__version_info__ >= (0, 12)
+
+
+def log(x: ArrayLike) -> Array:
+    """The natural logarithm."""
+    return _log(x)
+
+
+def log1p(x: ArrayLike) -> Array:
+    """log(1 + x)."""
+    return _log1p(x)
+
+
+def log1p_minus_x(x: ArrayLike) -> Array:
+    """log(1 + x) − x, which is about −x²/2 near zero."""
+    return _log1p_minus_x(x)
+
+
+def expm1(x: ArrayLike) -> Array:
+    """exp(x) − 1."""
+    return _expm1(x)
+
+
+def softplus(x: ArrayLike) -> Array:
+    """log(1 + exp(x))."""
+    return _softplus(x)
+
+
+def sigmoid(x: ArrayLike) -> Array:
+    """1 / (1 + exp(−x)), with derivatives that stay accurate in both tails."""
+    return _sigmoid(x)
+
+
+def log1mexp(x: ArrayLike) -> Array:
+    """log(1 − exp(x)) for x ≤ 0."""
+    return _log1mexp(x)
+
+
+@jax.jit
+def xlogy(x: ArrayLike, y: ArrayLike) -> Array:
+    """x log y. Where x is 0 the value is 0 and every derivative is finite, even at y = 0."""
+    y = jnp.asarray(y, jnp.result_type(float, x, y))
+    return _times_logarithm(x, log(jnp.where(y == 0, 1, y)), y == 0)
+
+
+@jax.jit
+def xlog1py(x: ArrayLike, y: ArrayLike) -> Array:
+    """x log(1 + y). Where x is 0 the value is 0 and every derivative is finite, even at y = −1."""
+    y = jnp.asarray(y, jnp.result_type(float, x, y))
+    return _times_logarithm(x, log1p(jnp.where(y == -1, 0, y)), y == -1)
+
+
+def _times_logarithm(x: ArrayLike, logarithm: Array, of_zero: Array) -> Array:
+    # The logarithm does not depend on x, so a parameter's is taken once for all the data.
+    logarithm = jnp.where(of_zero, -jnp.inf, logarithm)
+    return x * jnp.where((x == 0) & jnp.isinf(logarithm), 0, logarithm)
+
+
+def _split(x: Array) -> tuple[Array, Array]:
+    """k and m with x = 2ᵏ m and √½ ≤ m < √2, read from the bits of a positive x."""
+    info = jnp.finfo(x.dtype)
+    integer = jnp.dtype(f"int{info.bits}")
+    bits = lax.bitcast_convert_type(x, integer)
+    exponent = (bits - x.dtype.type(math.sqrt(0.5)).view(integer)) >> info.nmant
+    mantissa = lax.bitcast_convert_type(bits - (exponent << info.nmant), x.dtype)
+    return exponent.astype(jnp.int32).astype(x.dtype), mantissa
+
+
+def _split_one_plus(x: Array) -> tuple[Array, Array]:
+    """k and f with 1 + x = 2ᵏ (1 + f), where f keeps the digits that forming 1 + x drops."""
+    exponent, mantissa = _split(1 + x)
+    return exponent, jnp.where(exponent == 0, x, mantissa - 1)
+
+
+def _curvature(f: Array) -> Array:
+    """log(1 + f) − f for √½ ≤ 1 + f < √2, from log(1 + f) = 2 atanh(f / (2 + f))."""
+    s = f / (2 + f)
+    square = s * s
+    return s * (square * polynomial(_ATANH_SERIES, square) - f)
+
+
+def _with_log_limits(x: Array, value: Array, at_infinity: float = jnp.inf) -> Array:
+    """`value` where x is positive and finite, and what a logarithm of x gives elsewhere."""
+    limit = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, at_infinity, jnp.nan))
+    return jnp.where((x > 0) & (x < jnp.inf), value, limit)
+
+
+def _log_from_bits(x: Array) -> Array:
+    if _XLA_VECTORISES_LOG or x.dtype != jnp.float64:
+        return jnp.log(x)
+    exponent, mantissa = _split(x)
+    f = mantissa - 1
+    return _with_log_limits(x, exponent * _LOG_2 + (f + _curvature(f)))
+
+
+def _log1p_from_bits(x: Array) -> Array:
+    if x.dtype != jnp.float64:
+        return jnp.log1p(x)
+    exponent, f = _split_one_plus(x)
+    return _with_log_limits(1 + x, exponent * _LOG_2 + (f + _curvature(f)))
+
+
+def _log1p_minus_x_from_bits(x: Array) -> Array:
+    exponent, f = _split_one_plus(x)
+    return _with_log_limits(1 + x, exponent * _LOG_2 + (f - x) + _curvature(f), -jnp.inf)
+
+
+def _expm1_from_series(x: Array) -> Array:
+    return jnp.where(jnp.abs(x) < 0.5, x + x * x * polynomial(_EXPM1_SERIES, x), jnp.exp(x) - 1)
+
+
+def _log1mexp_formula(x: Array) -> Array:
+    return jnp.where(x > -_LOG_2, log(-expm1(x)), log1p(-jnp.exp(x)))
+
+
+_log = elementwise("estimax_log", jnp.log, [lambda x: 1 / x], on_cpu=_log_from_bits)
+_log1p = elementwise("estimax_log1p", jnp.log1p, [lambda x: 1 / (1 + x)], on_cpu=_log1p_from_bits)
+_log1p_minus_x = elementwise(
+    "log1p_minus_x", _log1p_minus_x_from_bits, [lambda x: -_odds_to_share(x)]
+)
+_odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
+_expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_from_series)
+_softplus = elementwise(
+    "softplus", lambda x: jnp.maximum(x, 0) + log1p(jnp.exp(-jnp.abs(x))), [sigmoid]
+)
+_sigmoid = elementwise(
+    "sigmoid", lambda x: 1 / (1 + jnp.exp(-x)), [lambda x: sigmoid(x) * sigmoid(-x)]
+)
+# Named apart because the derivative of 1 / expm1(−x) as written overflows far in the tail.
+_odds = elementwise("odds", lambda x: 1 / expm1(-x), [lambda x: _odds(x) * (1 + _odds(x))])
+_log1mexp = elementwise("log1mexp", _log1mexp_formula, [lambda x: -_odds(x)])
