@@ -1,0 +1,33 @@
+"""Compiler settings for kernels that work through cache-sized tiles."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+# By default XLA's CPU backend cuts sums into trees, hands them to a kernel library and spreads
+# each operation over its own threads. On a tile that sits in cache, one plain vectorised loop per
+# sum is two to three times faster, and the threads are better spent on other tiles.
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+}
+
+
+@functools.cache
+def _cpu_options() -> dict[str, Any]:
+    """The options, or none if this JAX has retired one: they affect speed alone."""
+    on_cpu = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
+    try:
+        jax.jit(lambda: 0, out_shardings=on_cpu).lower().compile(_CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return _CPU_OPTIONS
+
+
+def tiled_jit(function: Callable[..., Any], platform: str, **settings: Any) -> Any:
+    """`jax.jit` for an outermost kernel that runs on one CPU thread, or on a whole accelerator."""
+    options = _cpu_options() if platform == "cpu" else None
+    return jax.jit(function, compiler_options=options, **settings)

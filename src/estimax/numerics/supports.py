@@ -1,0 +1,116 @@
+"""The sets that parameters and observations live in, and unconstrained steps within them."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+# How far from an edge a point stands in for it: no double can tell the two likelihoods apart.
+_NEAR, _FAR = 1e-30, 1e30
+
+
+def _just_inside(edge: float, inward: int) -> float:
+    return -inward * _FAR if math.isinf(edge) else edge + inward * max(_NEAR, math.ulp(edge))
+
+
+@dataclasses.dataclass(frozen=True)
+class Support:
+    """An interval of numbers, or of vectors of such numbers when `rank` is 1.
+
+    A closed edge belongs to the set, even an infinite one. For a parameter that means a limit
+    worth reporting, such as `p = 0` or `size = inf`; running to an open edge is a failure.
+    """
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    closed_below: bool = False
+    closed_above: bool = False
+    integer: bool = False
+    rank: int = 0
+    sums_to_one: bool = False
+
+    def __str__(self) -> str:
+        span = f"{'(['[self.closed_below]}{self.lower:g}, {self.upper:g}{')]'[self.closed_above]}"
+        kind = "whole numbers" if self.integer else "numbers"
+        return f"{kind} in {span}" + (" that sum to 1" if self.sums_to_one else "")
+
+    @property
+    def is_real_line(self) -> bool:
+        return self.lower == -math.inf and self.upper == math.inf
+
+    @property
+    def interior(self) -> "Support":
+        return dataclasses.replace(self, closed_below=False, closed_above=False)
+
+    @property
+    def vector(self) -> "Support":
+        return dataclasses.replace(self, rank=1)
+
+    @property
+    def centre(self) -> float:
+        """Some ordinary interior value, for when nothing better is known."""
+        if self.is_real_line:
+            return 0.0
+        if self.upper == math.inf:
+            return self.lower + 1
+        return self.upper - 1 if self.lower == -math.inf else (self.lower + self.upper) / 2
+
+    def contains(self, x: Any) -> Any:
+        """Membership of each number, or of each vector. Takes NumPy or JAX arrays."""
+        inside = (x >= self.lower) if self.closed_below else (x > self.lower)
+        inside = inside & ((x <= self.upper) if self.closed_above else (x < self.upper))
+        if self.integer:
+            inside = inside & (x == x.round())
+        if self.rank == 0:
+            return inside
+        inside = inside.all(-1)
+        return inside & (abs(x.sum(-1) - 1) < 1e-6) if self.sums_to_one else inside
+
+    def at_edge(self, x: Array) -> Array:
+        return (x == self.lower) | (x == self.upper)
+
+    def narrowed_to(self, other: "Support") -> "Support":
+        """The part of this set that `other` allows. An edge that `other` imposes is closed."""
+        return dataclasses.replace(
+            self,
+            lower=max(self.lower, other.lower),
+            upper=min(self.upper, other.upper),
+            closed_below=self.closed_below or other.lower > self.lower,
+            closed_above=self.closed_above or other.upper < self.upper,
+        )
+
+    def nudge(self, x: Array) -> Array:
+        """`x`, with values on an edge moved just inside, where derivatives exist."""
+        low, high = _just_inside(self.lower, 1), _just_inside(self.upper, -1)
+        return jnp.where(x == self.lower, low, jnp.where(x == self.upper, high, x))
+
+    def move(self, anchor: Array, step: Array) -> Array:
+        """The point `step` away from `anchor` on the linear, log or logit scale.
+
+        Working from an anchor keeps full precision in any unit, which `exp(log x + step)` loses.
+        """
+        if self.is_real_line:
+            return anchor + step
+        if self.sums_to_one:
+            moved = anchor * jnp.exp(step)
+            return moved / moved.sum(-1, keepdims=True)
+        if self.lower == -math.inf:
+            return self.upper - (self.upper - anchor) * jnp.exp(-step)
+        below = (anchor - self.lower) * jnp.exp(step)
+        if self.upper == math.inf:
+            return self.lower + below
+        above = self.upper - anchor
+        share = (self.upper - self.lower) / (below + above)
+        return jnp.where(below < above, self.lower + below * share, self.upper - above * share)
+
+
+REAL = Support()
+POSITIVE = Support(0)
+NON_NEGATIVE = Support(0, closed_below=True)
+POSITIVE_OR_INFINITE = Support(0, closed_above=True)
+ZERO_TO_INFINITY = Support(0, closed_below=True, closed_above=True)
+UNIT = Support(0, 1, closed_below=True, closed_above=True)
+SIMPLEX = dataclasses.replace(UNIT, rank=1, sums_to_one=True)
+COUNTS = dataclasses.replace(NON_NEGATIVE, integer=True)
