@@ -30,6 +30,13 @@ def log1p_minus_x(x: ArrayLike) -> Array:
     return _log1p_minus_x(x)
 
 
+def log_ratio(x: Array, y: Array) -> Array:
+    """log(x / y) for positive x and y, to full relative accuracy even when they nearly agree."""
+    excess = jnp.where(x > y, x - y, y - x) / jnp.where(x > y, y, x)
+    size = log1p(excess)
+    return jnp.where(excess < 1e30, jnp.where(x > y, size, -size), log(x) - log(y))
+
+
 def expm1(x: ArrayLike) -> Array:
     """exp(x) − 1."""
     return _expm1(x)

@@ -6,6 +6,7 @@ branches decide once per tile instead of once per lane.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -48,8 +49,8 @@ def elementwise(
 
     def differentiate(arguments: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
         first, *others = (
-            tangent * partial(*arguments)
-            for tangent, partial in zip(tangents, partials, strict=True)
+            tangent * slope(*arguments)
+            for tangent, slope in zip(tangents, partials, strict=True)
             if not isinstance(tangent, ad.Zero)
         )
         return primitive.bind(*arguments), sum(others, first)
@@ -66,3 +67,30 @@ def elementwise(
     ad.primitive_jvps[primitive] = differentiate
     batching.primitive_batchers[primitive] = batch
     return lambda *arguments: primitive.bind(*as_floats(*arguments))
+
+
+def derivative(formula: Formula, index: int) -> Formula:
+    """The partial derivative of an elementwise formula in one argument, by forward mode."""
+
+    def slope(*arguments: Array) -> Array:
+        before, (moving, *after) = arguments[:index], arguments[index:]
+        return jax.jvp(lambda x: formula(*before, x, *after), [moving], [jnp.ones_like(moving)])[1]
+
+    return slope
+
+
+def self_differentiating(name: str, formula: Formula, arity: int) -> Formula:
+    """An operation whose derivatives, of any order, are those of `formula` by forward mode.
+
+    They serve `jax.grad` too, even when the formula has a loop that reverse mode cannot undo.
+    """
+
+    @cache
+    def operation(indices: tuple[int, ...]) -> Formula:
+        partials = [partial(call, (*indices, index)) for index in range(arity)]
+        return elementwise(name, reduce(derivative, indices, formula), partials)
+
+    def call(indices: tuple[int, ...], *arguments: Array) -> Array:
+        return operation(tuple(sorted(indices)))(*arguments)
+
+    return operation(())
