@@ -35,6 +35,11 @@ class BetaPoint(NamedTuple):
         return BetaPoint(*(jnp.where(where, *pair) for pair in zip(mirror, self, strict=True)))
 
     @property
+    def is_past_centre(self) -> Array:
+        """Whether x > (a + 1) / (a + b + 2)."""
+        return self.gap < self.x - self.y
+
+    @property
     def curvature(self) -> Array:
         """(a + b) x y, minus the second derivative of the log kernel on the logit scale."""
         return (self.a + self.b) * self.x * self.y

@@ -1,18 +1,37 @@
-"""Logarithms and exponentials that keep their accuracy and run on a CPU's vector units."""
+"""Logarithms and exponentials that keep their accuracy and run on a CPU's vector units.
+
+The formulas for the CPU are Padé approximants that end in their only division. XLA copies cheap
+arithmetic into every loop that uses it, but never a division, so each is computed once.
+"""
 
 import math
+from fractions import Fraction
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
+from numpy.polynomial.polynomial import polymul, polysub
 
 from estimax.numerics.elementwise import elementwise, polynomial
 
 _LOG_2 = math.log(2)
-_ATANH_SERIES = [2 / (2 * power + 3) for power in range(9)]
-_EXPM1_SERIES = [1 / math.factorial(power + 2) for power in range(13)]
+# exp(x) = P(x) / P(−x), to degree 6.
+_EXP_NUMERATOR = [math.comb(6, j) / math.perm(12, j) for j in range(7)]
 _XLA_VECTORISES_LOG = jax.__version_info__ >= (0, 12)
+
+
+def _log_approximant(degree: int) -> tuple[list[float], list[float]]:
+    """The coefficients of N and D in log(1 + f) = f − f²/2 + f³ N(f) / D(f)."""
+    powers = range(degree + 1)
+    below = np.array([Fraction(math.comb(degree, j) ** 2, math.comb(2 * degree, j)) for j in powers])
+    series = np.array([Fraction(0), *(Fraction((-1) ** j, j + 1) for j in range(degree))])
+    above = polysub(polymul(series, below)[: degree + 1], polymul(series[:3], below))
+    return above[3:].astype(float).tolist(), below.astype(float).tolist()
+
+
+_LOG_NUMERATOR, _LOG_DENOMINATOR = _log_approximant(8)
 
 
 def log(x: ArrayLike) -> Array:
@@ -93,17 +112,12 @@ def _split_one_plus(x: Array) -> tuple[Array, Array]:
     return exponent, jnp.where(exponent == 0, x, mantissa - 1)
 
 
-def _curvature(f: Array) -> Array:
-    """log(1 + f) − f for √½ ≤ 1 + f < √2, from log(1 + f) = 2 atanh(f / (2 + f))."""
-    s = f / (2 + f)
-    square = s * s
-    return s * (square * polynomial(_ATANH_SERIES, square) - f)
-
-
-def _with_log_limits(x: Array, value: Array, at_infinity: float = jnp.inf) -> Array:
-    """`value` where x is positive and finite, and what a logarithm of x gives elsewhere."""
+def _add_curvature(x: Array, linear: Array, f: Array, at_infinity: float = jnp.inf) -> Array:
+    """linear + log(1 + f) − f where x is positive and finite, and the limits of log x elsewhere."""
+    denominator = polynomial(_LOG_DENOMINATOR, f)
+    numerator = (linear - 0.5 * (f * f)) * denominator + f * f * f * polynomial(_LOG_NUMERATOR, f)
     limit = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, at_infinity, jnp.nan))
-    return jnp.where((x > 0) & (x < jnp.inf), value, limit)
+    return jnp.where((x > 0) & (x < jnp.inf), numerator, limit) / denominator
 
 
 def _log_from_bits(x: Array) -> Array:
@@ -111,23 +125,25 @@ def _log_from_bits(x: Array) -> Array:
         return jnp.log(x)
     exponent, mantissa = _split(x)
     f = mantissa - 1
-    return _with_log_limits(x, exponent * _LOG_2 + (f + _curvature(f)))
+    return _add_curvature(x, exponent * _LOG_2 + f, f)
 
 
 def _log1p_from_bits(x: Array) -> Array:
     if x.dtype != jnp.float64:
         return jnp.log1p(x)
     exponent, f = _split_one_plus(x)
-    return _with_log_limits(1 + x, exponent * _LOG_2 + (f + _curvature(f)))
+    return _add_curvature(1 + x, exponent * _LOG_2 + f, f)
 
 
 def _log1p_minus_x_from_bits(x: Array) -> Array:
     exponent, f = _split_one_plus(x)
-    return _with_log_limits(1 + x, exponent * _LOG_2 + (f - x) + _curvature(f), -jnp.inf)
+    return _add_curvature(1 + x, exponent * _LOG_2 + (f - x), f, -jnp.inf)
 
 
-def _expm1_from_series(x: Array) -> Array:
-    return jnp.where(jnp.abs(x) < 0.5, x + x * x * polynomial(_EXPM1_SERIES, x), jnp.exp(x) - 1)
+def _expm1_formula(x: Array) -> Array:
+    even, odd = polynomial(_EXP_NUMERATOR[::2], x * x), x * polynomial(_EXP_NUMERATOR[1::2], x * x)
+    small = jnp.abs(x) < 0.5
+    return jnp.where(small, 2 * odd, jnp.exp(x) - 1) / jnp.where(small, even - odd, 1)
 
 
 def _log1mexp_formula(x: Array) -> Array:
@@ -140,7 +156,7 @@ _log1p_minus_x = elementwise(
     "log1p_minus_x", _log1p_minus_x_from_bits, [lambda x: -_odds_to_share(x)]
 )
 _odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
-_expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_from_series)
+_expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_formula)
 _softplus = elementwise(
     "softplus", lambda x: jnp.maximum(x, 0) + log1p(jnp.exp(-jnp.abs(x))), [sigmoid]
 )

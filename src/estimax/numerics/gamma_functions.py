@@ -75,10 +75,13 @@ def log_choose(n: ArrayLike, k: ArrayLike) -> Array:
 @cache
 def _derivative(formula: Callable[[int, Array], Array], order: int) -> Formula:
     """The operation for one order of a formula, whose derivative is that for the next order."""
+
+    def checked(a: Array) -> Array:
+        # Ending in a division stops XLA from repeating a parameter's work for each observation.
+        return formula(order, a) / jnp.where(a < 0, jnp.nan, jnp.ones_like(a))
+
     name = f"{formula.__name__}_{order}"
-    return elementwise(
-        name, partial(formula, order), [lambda a: _derivative(formula, order + 1)(a)]
-    )
+    return elementwise(name, checked, [lambda a: _derivative(formula, order + 1)(a)])
 
 
 def _series(order: int, z: Array) -> Array:
@@ -120,7 +123,7 @@ def _recurrence(order: int, a: Array) -> Array:
 
 
 def _shifted(a: Array) -> Array:
-    return jnp.where(a < 0, jnp.nan, jnp.where(a < _SHIFT, a + _SHIFT, a))
+    return jnp.where(a < _SHIFT, a + _SHIFT, a)
 
 
 def _log_gamma_formula(order: int, a: Array) -> Array:
@@ -141,10 +144,10 @@ def _stirling_error_formula(order: int, a: Array) -> Array:
 
 
 def _log_beta_formula(a: Array, b: Array) -> Array:
-    errors = stirling_error(jnp.stack([a, b, a + b]))
+    errors = stirling_error(a) + stirling_error(b) - stirling_error(a + b)
     small, large = jnp.minimum(a, b), jnp.maximum(a, b)
     leading = (small - 0.5) * log(small / large) - (a + b - 0.5) * log1p(small / large)
-    return leading - 0.5 * log(large) + HALF_LOG_TWO_PI + (errors[0] + errors[1] - errors[2])
+    return leading - 0.5 * log(large) + HALF_LOG_TWO_PI + errors
 
 
 def _digamma_gap(a: Array, b: Array) -> Array:

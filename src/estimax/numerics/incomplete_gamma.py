@@ -10,10 +10,9 @@ from jax.typing import ArrayLike
 from estimax.numerics.elementary import expm1, log, log_ratio
 from estimax.numerics.elementwise import as_floats
 from estimax.numerics.gamma_functions import log_gamma
-from estimax.numerics.log_f import INFINITE_SHAPE, log_peak_density, lower_tail
+from estimax.numerics.log_f import infinite_shape, log_peak_density, lower_tail
 from estimax.numerics.survival import log_survival, within_support
 
-_REMOTE = 1e-20 * INFINITE_SHAPE
 
 
 @jax.jit
@@ -34,10 +33,11 @@ def gamma_cdf(a: ArrayLike, x: ArrayLike) -> Array:
 
 
 def _log_sf_and_hazard(a: Array, x: Array) -> tuple[Array, Array]:
-    infinite = jnp.full_like(a, INFINITE_SHAPE)
+    infinite = infinite_shape(a)
     tail = lower_tail(infinite, a, -log_ratio(x, a), log_peak_density(a, infinite))
     # So far out, the stand-in for infinity shows, and the hazard is 1 to the last bit.
-    remote = (x > _REMOTE) & (x > 1e20 * a) & (a > 0)
+    eps = jnp.finfo(x.dtype).eps
+    remote = (x > eps * infinite) & (eps * x > a) & (a > 0)
     return (
         jnp.where(remote, _log_density(a, x), tail.log_probability),
         jnp.where(remote, 1, tail.hazard / x),

@@ -18,9 +18,6 @@ from estimax.numerics.beta_tail_ratio import BetaPoint, kernel_to_tail_ratio
 from estimax.numerics.elementary import expm1, log, log1mexp, log1p_minus_x
 from estimax.numerics.gamma_functions import HALF_LOG_TWO_PI, stirling_error
 
-INFINITE_SHAPE = 1e100
-"""A shape that no double can tell from infinity, and whose powers still do not overflow."""
-
 
 class Tail(NamedTuple):
     log_probability: Array
@@ -29,17 +26,22 @@ class Tail(NamedTuple):
     point: BetaPoint
 
 
+def infinite_shape(like: Array) -> Array:
+    """A shape that rounding cannot tell from infinity, and whose square does not overflow."""
+    return jnp.full_like(like, float(jnp.finfo(like.dtype).max) ** (1 / 3))
+
+
 def log_peak_density(a: Array, b: Array) -> Array:
     """The log density at v = 0."""
-    errors = stirling_error(jnp.stack([a + b, a, b]))
-    return 0.5 * log(a * (b / (a + b))) - HALF_LOG_TWO_PI + (errors[0] - errors[1] - errors[2])
+    errors = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+    return 0.5 * log(a * (b / (a + b))) - HALF_LOG_TWO_PI + errors
 
 
 def lower_tail(a: Array, b: Array, v: Array, log_peak: Array, wanted: Array | bool = True) -> Tail:
     """P(V ≤ v) for finite v, with a log that is relatively accurate on both sides of the mode."""
     point, log_drop = _locate(a, b, v)
     log_density = log_peak + log_drop
-    past_centre = point.gap < point.x - point.y
+    past_centre = point.is_past_centre
     ratio = kernel_to_tail_ratio(point.mirrored(past_centre), wanted)
     log_outer = jnp.minimum(log_density - log(ratio), 0)
     log_inner = log1mexp(log_outer)

@@ -12,7 +12,9 @@ from estimax.numerics.elementary import log, log1p
 from estimax.numerics.elementwise import polynomial
 from estimax.numerics.log_f import Tail, log_peak_density, lower_tail
 
-_MOST_STEPS = 40
+_MOST_STEPS = 20
+_ROUNDING = 1000
+"""How many units in the last place the noise in an evaluation may reach."""
 _LAST_STEP = 0.004
 """A step this small, against the scale on which the tail bends, leaves an error below 1e-13."""
 
@@ -28,6 +30,7 @@ def log_f_quantile(a: Array, b: Array, tail: Array, upper: Array) -> Array:
 def _lower_quantile(a: Array, b: Array, p: Array) -> Array:
     log_p, log_peak = log(p), log_peak_density(a, b)
     low, high = _asymptotes(a, b, log_p, log1p(-p), log_peak)
+    resolution = _ROUNDING * jnp.finfo(p.dtype).eps
 
     def unfinished(state: tuple[Array, Array, Array]) -> Array:
         count, _, active = state
@@ -37,7 +40,8 @@ def _lower_quantile(a: Array, b: Array, p: Array) -> Array:
         count, v, active = state
         step, size = _step(lower_tail(a, b, v, log_peak, active), log_p)
         moved = jnp.clip(v + step, low, high)
-        return count + 1, jnp.where(active, moved, v), active & (size > _LAST_STEP) & (moved != v)
+        settled = (size <= _LAST_STEP) | (jnp.abs(moved - v) <= resolution * jnp.abs(v))
+        return count + 1, jnp.where(active, moved, v), active & ~settled & jnp.isfinite(moved)
 
     start = jnp.where(p == 0, low, _start(a, b, log_p, low, high))
     _, v, active = lax.while_loop(unfinished, improve, (jnp.int32(0), start, jnp.isfinite(start)))
@@ -94,4 +98,8 @@ def _step(tail: Tail, log_p: Array) -> tuple[Array, Array]:
     size = jnp.abs(step) * (1 - bend + jnp.sqrt(jnp.abs(bend_1)))
     residual = step**3 * (bend_1 / 6 + step * (3 * bend * bend_1 + bend_2) / 24)
     correction = residual / (1 + slope_change + bend_1 * step**2 / 2)
-    return step - jnp.where(size < 1, correction, 0), size
+
+    # Past the centre the probability is a complement, known only to an absolute accuracy.
+    miss = jnp.abs(log_p - tail.log_probability) * jnp.exp(tail.log_probability)
+    in_the_noise = point.is_past_centre & (miss < _ROUNDING * jnp.finfo(miss.dtype).eps)
+    return step - jnp.where(size < 1, correction, 0), jnp.where(in_the_noise, 0, size)

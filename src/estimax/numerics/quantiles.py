@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from estimax.numerics.elementwise import self_differentiating
-from estimax.numerics.log_f import INFINITE_SHAPE
+from estimax.numerics.log_f import infinite_shape
 from estimax.numerics.log_f_quantile import log_f_quantile
 
 
@@ -35,11 +35,11 @@ def _beta_formula(a: Array, b: Array, tail: Array, upper: Array) -> Array:
 
 
 def _gamma_formula(a: Array, tail: Array, upper: Array) -> Array:
-    return a * jnp.exp(log_f_quantile(a, jnp.full_like(a, INFINITE_SHAPE), tail, upper != 0))
+    return a * jnp.exp(log_f_quantile(a, infinite_shape(a), tail, upper != 0))
 
 
 def _t_formula(df: Array, tail: Array, upper: Array) -> Array:
-    half_df, both_tails = jnp.minimum(df, INFINITE_SHAPE) / 2, 2 * jnp.minimum(tail, 1 - tail)
+    half_df, both_tails = jnp.minimum(df, infinite_shape(df)) / 2, 2 * jnp.minimum(tail, 1 - tail)
     size = jnp.exp(log_f_quantile(jnp.full_like(df, 0.5), half_df, both_tails, jnp.array(True)) / 2)
     return jnp.where((upper != 0) != (tail >= 0.5), size, 0 - size)
 

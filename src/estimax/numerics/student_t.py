@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from estimax.numerics.elementary import log, log1p
 from estimax.numerics.elementwise import as_floats
 from estimax.numerics.gamma_functions import HALF_LOG_TWO_PI, log_rising_ratio
-from estimax.numerics.log_f import INFINITE_SHAPE, log_peak_density, lower_tail
+from estimax.numerics.log_f import infinite_shape, log_peak_density, lower_tail
 from estimax.numerics.survival import log_survival, within_support
 
 
@@ -19,7 +19,8 @@ from estimax.numerics.survival import log_survival, within_support
 def t_log_sf(df: ArrayLike, x: ArrayLike) -> Array:
     """log P(T > x), which does not underflow and is differentiable in both arguments."""
     df, x = as_floats(df, x)
-    return within_support(partial(_log_sf, jnp.minimum(df, INFINITE_SHAPE)), x, -jnp.inf, jnp.inf)
+    df = jnp.minimum(df, infinite_shape(df))
+    return within_support(partial(_log_sf, df), x, -jnp.inf, jnp.inf)
 
 
 def t_cdf(df: ArrayLike, x: ArrayLike) -> Array:
