@@ -7,7 +7,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -86,7 +85,7 @@ def set_labels(figure: Figure, x: str = "", y: str = "") -> None:
 
 def name_ticks(axis: Axis, names: Sequence[str], most: int) -> None:
     """Put names at 0, 1, 2, ..., leaving some out evenly when there are more than `most`."""
-    places = np.arange(0, len(names), math.ceil(len(names) / most))
+    places = range(0, len(names), math.ceil(len(names) / most))
     labels = [literal(names[place], 40) for place in places]
     crowded = axis.axis_name == "x" and sum(len(label) + 2 for label in labels) > 42  # type: ignore
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}

@@ -118,7 +118,7 @@ def failure_table(results: StudyResults, keys: Sequence[str], only_failed: bool)
     grouped = failures["count"].groupby([line, failures["status"].to_numpy()], sort=False)
     counts = grouped.agg("mean" if is_exact(results) else "sum").unstack(sort=False).fillna(0)
     if only_failed:
-        totals = counts.sum(axis=1)
+        totals: Any = counts.sum(axis=1)
         counts = counts.loc[totals[totals > 0].sort_values(ascending=False, kind="stable").index]
     rows = [[*labels[index], *map(count, values)] for index, *values in counts.itertuples()]
     return TextTable([*keys, *counts.columns], list(rows), len(keys))

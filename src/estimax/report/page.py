@@ -70,7 +70,7 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
 
 def _figures(results: StudyResults) -> Iterator[tuple[str, str, Figure]]:
     """The title, caption and figure of each plot that suits the study."""
-    summary = results.summary
+    summary: Any = results.summary
     defined = set(summary["measure"][np.isfinite(summary["value"])].unique())
     measures = [measure for measure in ("coverage", "bias", "rmse") if measure in defined]
     axes = design.varying(summary, results.axes)
