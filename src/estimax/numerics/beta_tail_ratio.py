@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from estimax.numerics.elementary import log, log1p_minus_x
 
-_TERMS_PER_PASS = 4
+_TERMS_PER_PASS = 2
 _MOST_CENTRAL_TERMS = 100
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 _NEGLIGIBLE_LOG = 45

@@ -50,10 +50,8 @@ def log1p_minus_x(x: ArrayLike) -> Array:
 
 
 def log_ratio(x: Array, y: Array) -> Array:
-    """log(x / y) for positive x and y, to full relative accuracy even when they nearly agree."""
-    excess = jnp.where(x > y, x - y, y - x) / jnp.where(x > y, y, x)
-    size = log1p(excess)
-    return jnp.where(excess < 1e30, jnp.where(x > y, size, -size), log(x) - log(y))
+    """log(x / y) for positive, finite x and y, to full relative accuracy even when they nearly agree."""
+    return _log_ratio(x, y)
 
 
 def expm1(x: ArrayLike) -> Array:
@@ -140,6 +138,14 @@ def _log1p_minus_x_from_bits(x: Array) -> Array:
     return _add_curvature(1 + x, exponent * _LOG_2 + (f - x), f, -jnp.inf)
 
 
+def _log_ratio_from_bits(x: Array, y: Array) -> Array:
+    (x_exponent, x_mantissa), (y_exponent, y_mantissa) = _split(x), _split(y)
+    carry, mantissa = _split(x_mantissa / y_mantissa)
+    exponent = x_exponent - y_exponent + carry
+    f = jnp.where(exponent == 0, (x - y) / y, mantissa - 1)
+    return _add_curvature(jnp.minimum(x, y), exponent * _LOG_2 + f, f)
+
+
 def _expm1_formula(x: Array) -> Array:
     even, odd = polynomial(_EXP_NUMERATOR[::2], x * x), x * polynomial(_EXP_NUMERATOR[1::2], x * x)
     small = jnp.abs(x) < 0.5
@@ -156,6 +162,7 @@ _log1p_minus_x = elementwise(
     "log1p_minus_x", _log1p_minus_x_from_bits, [lambda x: -_odds_to_share(x)]
 )
 _odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
+_log_ratio = elementwise("log_ratio", _log_ratio_from_bits, [lambda x, _: 1 / x, lambda _, y: -1 / y])
 _expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_formula)
 _softplus = elementwise(
     "softplus", lambda x: jnp.maximum(x, 0) + log1p(jnp.exp(-jnp.abs(x))), [sigmoid]
