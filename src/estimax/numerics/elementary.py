@@ -25,7 +25,9 @@ _XLA_VECTORISES_LOG = jax.__version_info__ >= (0, 12)
 def _log_approximant(degree: int) -> tuple[list[float], list[float]]:
     """The coefficients of N and D in log(1 + f) = f − f²/2 + f³ N(f) / D(f)."""
     powers = range(degree + 1)
-    below = np.array([Fraction(math.comb(degree, j) ** 2, math.comb(2 * degree, j)) for j in powers])
+    below = np.array(
+        [Fraction(math.comb(degree, j) ** 2, math.comb(2 * degree, j)) for j in powers]
+    )
     series = np.array([Fraction(0), *(Fraction((-1) ** j, j + 1) for j in range(degree))])
     above = polysub(polymul(series, below)[: degree + 1], polymul(series[:3], below))
     return above[3:].astype(float).tolist(), below.astype(float).tolist()
@@ -50,7 +52,7 @@ def log1p_minus_x(x: ArrayLike) -> Array:
 
 
 def log_ratio(x: Array, y: Array) -> Array:
-    """log(x / y) for positive, finite x and y, to full relative accuracy even when they nearly agree."""
+    """log(x / y) for positive, finite x and y, relatively accurate even when they nearly agree."""
     return _log_ratio(x, y)
 
 
@@ -91,7 +93,7 @@ def xlog1py(x: ArrayLike, y: ArrayLike) -> Array:
 def _times_logarithm(x: ArrayLike, logarithm: Array, of_zero: Array) -> Array:
     # The logarithm does not depend on x, so a parameter's is taken once for all the data.
     logarithm = jnp.where(of_zero, -jnp.inf, logarithm)
-    return x * jnp.where((x == 0) & jnp.isinf(logarithm), 0, logarithm)
+    return jnp.where((x == 0) & jnp.isinf(logarithm), 0, logarithm) * x
 
 
 def _split(x: Array) -> tuple[Array, Array]:
@@ -162,7 +164,9 @@ _log1p_minus_x = elementwise(
     "log1p_minus_x", _log1p_minus_x_from_bits, [lambda x: -_odds_to_share(x)]
 )
 _odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
-_log_ratio = elementwise("log_ratio", _log_ratio_from_bits, [lambda x, _: 1 / x, lambda _, y: -1 / y])
+_log_ratio = elementwise(
+    "log_ratio", _log_ratio_from_bits, [lambda x, _: 1 / x, lambda _, y: -1 / y]
+)
 _expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_formula)
 _softplus = elementwise(
     "softplus", lambda x: jnp.maximum(x, 0) + log1p(jnp.exp(-jnp.abs(x))), [sigmoid]

@@ -7,6 +7,7 @@ branches decide once per tile instead of once per lane.
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,9 @@ from jax.interpreters import ad, batching, mlir
 from jax.typing import ArrayLike
 
 Formula = Callable[..., Array]
+Formulas = Callable[..., Sequence[Array]]
+Moves = dict[int, Array]
+"""The tangents that are not known to be zero, by the position of their argument."""
 
 
 def as_floats(*values: ArrayLike) -> list[Array]:
@@ -32,51 +36,81 @@ def polynomial(coefficients: Sequence[ArrayLike], x: Array) -> Array:
     return jnp.asarray(total)
 
 
-def elementwise(
-    name: str, formula: Formula, partials: Sequence[Formula], *, on_cpu: Formula | None = None
-) -> Formula:
-    """An operation that computes `formula` on floating arrays of one shape.
+def operation(
+    name: str,
+    formula: Formulas,
+    differentiate: Callable[[Sequence[Array], Moves], tuple[Sequence[Array], Sequence[Array]]],
+    *,
+    outputs: int,
+    on_cpu: Formulas | None = None,
+) -> Formulas:
+    """An operation that computes `formula`, with all its arguments and outputs of one shape.
 
-    `partials` holds the derivative in each argument, as a function of all the arguments.
+    `differentiate` turns the arguments and their moves into the outputs and their tangents.
     `on_cpu` replaces the formula in programs compiled for a CPU.
     """
     primitive = Primitive(name)
+    primitive.multiple_results = True
     primitive.def_impl(jax.jit(formula))
-    primitive.def_abstract_eval(lambda first, *_: first.update(weak_type=False))
-    mlir.register_lowering(primitive, mlir.lower_fun(formula, multiple_results=False))
+    primitive.def_abstract_eval(lambda first, *_: [first.update(weak_type=False)] * outputs)
+    mlir.register_lowering(primitive, mlir.lower_fun(formula, multiple_results=True))
     if on_cpu is not None:
-        mlir.register_lowering(primitive, mlir.lower_fun(on_cpu, multiple_results=False), "cpu")
+        mlir.register_lowering(primitive, mlir.lower_fun(on_cpu, multiple_results=True), "cpu")
 
-    def differentiate(arguments: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
-        first, *others = (
-            tangent * slope(*arguments)
-            for tangent, slope in zip(tangents, partials, strict=True)
-            if not isinstance(tangent, ad.Zero)
-        )
-        return primitive.bind(*arguments), sum(others, first)
+    def jvp(arguments: Sequence[Array], tangents: Sequence[Array]) -> tuple[Sequence[Array], ...]:
+        moves = {i: move for i, move in enumerate(tangents) if not isinstance(move, ad.Zero)}
+        return differentiate(arguments, moves)
 
-    def batch(arguments: Sequence[Array], axes: Sequence[int | None]) -> tuple[Array, int]:
+    def batch(arguments: Sequence[Array], axes: Sequence[int | None]) -> tuple[Array, list[int]]:
         # The batch stays on the axis where the caller put it, which decides the vector lanes.
         target = next(axis for axis in axes if axis is not None)
         aligned = (
             jnp.expand_dims(value, target) if axis is None else jnp.moveaxis(value, axis, target)
             for value, axis in zip(arguments, axes, strict=True)
         )
-        return primitive.bind(*jnp.broadcast_arrays(*aligned)), target
+        return primitive.bind(*jnp.broadcast_arrays(*aligned)), [target] * outputs
 
-    ad.primitive_jvps[primitive] = differentiate
+    ad.primitive_jvps[primitive] = jvp
     batching.primitive_batchers[primitive] = batch
     return lambda *arguments: primitive.bind(*as_floats(*arguments))
 
 
-def derivative(formula: Formula, index: int) -> Formula:
-    """The partial derivative of an elementwise formula in one argument, by forward mode."""
+def chain_rule(moves: Moves, slope: Callable[[int], Array]) -> Array:
+    """The tangent of an output, given its slope in the argument at each position."""
+    return reduce(jnp.add, (move * slope(index) for index, move in moves.items()))
 
-    def slope(*arguments: Array) -> Array:
+
+def elementwise(
+    name: str, formula: Formula, partials: Sequence[Formula], *, on_cpu: Formula | None = None
+) -> Formula:
+    """An operation with one output. `partials` holds its derivative in each argument."""
+
+    def differentiate(
+        arguments: Sequence[Array], moves: Moves
+    ) -> tuple[Sequence[Array], list[Array]]:
+        return call(*arguments), [chain_rule(moves, lambda index: partials[index](*arguments))]
+
+    def listed(single: Formula) -> Formulas:
+        return lambda *arguments: [single(*arguments)]
+
+    for_cpu = None if on_cpu is None else listed(on_cpu)
+    call = operation(name, listed(formula), differentiate, outputs=1, on_cpu=for_cpu)
+    return lambda *arguments: call(*arguments)[0]
+
+
+def along(formula: Callable[..., Any], index: int) -> Callable[..., tuple[Any, Any]]:
+    """An elementwise formula together with its derivative in one argument, by forward mode."""
+
+    def value_and_slope(*arguments: Array) -> tuple[Any, Any]:
         before, (moving, *after) = arguments[:index], arguments[index:]
-        return jax.jvp(lambda x: formula(*before, x, *after), [moving], [jnp.ones_like(moving)])[1]
+        return jax.jvp(lambda x: formula(*before, x, *after), [moving], [jnp.ones_like(moving)])
 
-    return slope
+    return value_and_slope
+
+
+def derivative(formula: Formula, index: int) -> Formula:
+    """The derivative of an elementwise formula in one argument."""
+    return lambda *arguments: along(formula, index)(*arguments)[1]
 
 
 def self_differentiating(name: str, formula: Formula, arity: int) -> Formula:
@@ -86,11 +120,11 @@ def self_differentiating(name: str, formula: Formula, arity: int) -> Formula:
     """
 
     @cache
-    def operation(indices: tuple[int, ...]) -> Formula:
+    def of_order(indices: tuple[int, ...]) -> Formula:
         partials = [partial(call, (*indices, index)) for index in range(arity)]
         return elementwise(name, reduce(derivative, indices, formula), partials)
 
     def call(indices: tuple[int, ...], *arguments: Array) -> Array:
-        return operation(tuple(sorted(indices)))(*arguments)
+        return of_order(tuple(sorted(indices)))(*arguments)
 
-    return operation(())
+    return of_order(())

@@ -7,7 +7,7 @@ with the series differentiated term by term.
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,10 @@ from estimax.numerics.elementary import log, log1p, log1p_minus_x
 from estimax.numerics.elementwise import Formula, elementwise, polynomial
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
-_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510]
+_BERNOULLI = [
+    *(1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66),
+    *(-691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330),
+]
 _SHIFT = 8
 
 

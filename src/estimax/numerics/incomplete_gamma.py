@@ -14,7 +14,6 @@ from estimax.numerics.log_f import infinite_shape, log_peak_density, lower_tail
 from estimax.numerics.survival import log_survival, within_support
 
 
-
 @jax.jit
 def gamma_log_sf(a: ArrayLike, x: ArrayLike) -> Array:
     """log P(X > x), which does not underflow and is differentiable in both arguments."""

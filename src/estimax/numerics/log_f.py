@@ -56,13 +56,15 @@ def _locate(a: Array, b: Array, v: Array) -> tuple[BetaPoint, Array]:
     """The beta point at v, and the log of the density there over the density at the mode."""
     above = v > 0
     a, b, v = jnp.where(above, b, a), jnp.where(above, a, b), jnp.where(above, -v, v)
-    growth = jnp.exp(v)
-    inverse = 1 / (b + a * growth)
-    fall = expm1(v) * inverse
-    point = BetaPoint(a, b, a * growth * inverse, b * inverse, -a * b * fall)
+    # In shares of a + b, so that an infinite shape does not underflow the derivatives.
+    a_share, b_share = a / (a + b), b / (a + b)
+    weight = a_share * jnp.exp(v)
+    inverse = 1 / (weight + b_share)
 
     # x and y over their values at the mode are 1 + x_change and 1 + y_change.
-    x_change, y_change = b * fall, -a * fall
+    fall = expm1(v) * inverse
+    x_change, y_change = b_share * fall, -a_share * fall
+    point = BetaPoint(a, b, weight * inverse, b_share * inverse, -a * x_change)
     far = x_change < -0.5
-    x_term = jnp.where(far, v + log((a + b) * inverse) - x_change, log1p_minus_x(x_change))
+    x_term = jnp.where(far, v + log(inverse) - x_change, log1p_minus_x(x_change))
     return point.mirrored(above), a * x_term + b * log1p_minus_x(y_change)
