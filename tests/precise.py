@@ -4,6 +4,15 @@ import jax
 import mpmath
 import numpy as np
 
+COUNT = 2000
+"""The length that arrays share, so that a costly function compiles once."""
+
+
+def at_rows(function, rows):
+    """A function at a few rows of arguments, padded to the shared length."""
+    padded = [np.resize(column, COUNT) for column in np.array(rows, dtype=float).T]
+    return np.asarray(function(*padded))[: len(rows)]
+
 
 def precisely(function, *columns, orders=None, digits=80):
     """An mpmath function, or its derivative of the given orders, at each row of the columns."""

@@ -1,5 +1,3 @@
-"""Arrays share a length, so that each quantile function compiles once."""
-
 import jax
 import mpmath
 import numpy as np
@@ -7,24 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from precise import precisely
+from precise import COUNT, at_rows, precisely
 from scipy import special
 
 from estimax.numerics.quantiles import beta_quantile, gamma_quantile, t_quantile
 
 pytestmark = pytest.mark.usefixtures("x64")
 
-COUNT = 2000
 random = np.random.default_rng(1)
 A, B = 10 ** (random.uniform(0, [[4, 12] * (COUNT // 2)], (2, COUNT)) - 3)
 TAILS = random.permutation([*np.geomspace(1e-15, 0.5, COUNT // 2), *random.random(COUNT // 2)])
 UPPER = random.random(COUNT) < 0.5
 UNDERFLOW = 1e-290
-
-
-def at_rows(function, rows):
-    padded = [np.resize(column, COUNT) for column in np.array(rows, dtype=float).T]
-    return np.asarray(function(*padded))[: len(rows)]
 
 
 def test_beta_matches_scipy():
@@ -67,6 +59,14 @@ def test_known_values():
     rows = [(1, 13, 0.025, 1), (1, 13, 5e-13, 1), (1e30, 1e30, 0.025, 0), (1e-16, 5, 0.025, 1)]
     expected = [0.24705263800047098, 1 - 5e-13 ** (1 / 13), 0.5, 0]
     assert_allclose(at_rows(beta_quantile, rows), expected, rtol=1e-13)
+
+
+def test_gradient_matches_the_closed_form():
+    # Beta(1, b) has the quantile 1 − (1 − p)^(1 / b).
+    b, p = 4.0, 0.3
+    remainder = (1 - p) ** (1 / b)
+    actual = jax.jit(jax.grad(lambda b: beta_quantile(1, b, p)))(b)
+    assert_allclose(actual, remainder * np.log1p(-p) / b**2, rtol=1e-8)
 
 
 def test_ends_of_the_support():

@@ -1,4 +1,4 @@
-"""The beta, gamma, t and normal tail probabilities. Arrays share a length, to compile once."""
+"""The beta, gamma, t and normal tail probabilities."""
 
 import jax
 import jax.numpy as jnp
@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from precise import assert_derivatives, derivatives, gradient_and_hessian, precisely
+from precise import COUNT, assert_derivatives, at_rows, derivatives, gradient_and_hessian, precisely
 from scipy import special
 
 from estimax.numerics.incomplete_beta import beta_cdf, beta_log_sf, beta_sf
@@ -17,15 +17,9 @@ from estimax.numerics.survival import log_survival
 
 pytestmark = pytest.mark.usefixtures("x64")
 
-COUNT = 2000
 random = np.random.default_rng(0)
 A, B = 10 ** random.uniform(-3, 5, (2, COUNT))
 SHARES = special.ndtr(2.5 * random.normal(size=COUNT))
-
-
-def at_rows(function, rows):
-    padded = [np.resize(column, COUNT) for column in np.array(rows, dtype=float).T]
-    return np.asarray(function(*padded))[: len(rows)]
 
 
 def precise_beta_log_sf(a, b, x):

@@ -7,6 +7,9 @@ This is the log of an F ratio, and the one place where tail probabilities are co
 - for Student's t, v = log t², a = ½ and b = df / 2.
 
 Its density is log-concave with the mode at 0, and −v has the same law with a and b exchanged.
+
+The tail beyond the centre is computed directly and the other as its complement. That costs nothing
+unless a shape s is tiny: the complement is then about s, and its relative error about 2e-14 / s.
 """
 
 from typing import NamedTuple
