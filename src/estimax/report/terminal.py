@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from estimax.report.design import show
 from estimax.report.digest import TextTable, headline_table
 from estimax.tables.text import printable
 
 if TYPE_CHECKING:
     from estimax.study.results import StudyResults
+
+MOST_TERMINAL_ROWS = 200
 
 
 def summary_table(results: StudyResults) -> Table:
@@ -46,3 +53,42 @@ def print_table(table: Table) -> None:
     if not console.is_terminal:
         console.width = 10_000
     console.print(table)
+
+
+def print_frame(frame: Any, labels: int) -> None:
+    """Print a table whose first `labels` columns are labels, with each row on one line.
+
+    A pipe or a file gets every row, and a terminal the first 200.
+    """
+    shown = frame[:MOST_TERMINAL_ROWS] if sys.stdout.isatty() else frame
+    digits = _digits(shown)
+    columns = []
+    for place, (name, values) in enumerate(shown.items()):
+        is_number = place >= labels and values.dtype.kind in "iuf"
+        if is_number:
+            cells = list(map(_number, values.tolist(), digits))
+        else:
+            cells = [printable(show(value)) for value in values.tolist()]
+        cells = [printable(name), *cells]
+        widths = list(map(cell_len, cells))
+        widest = min(max(widths), 80)
+        pads = [" " * (widest - width) for width in widths]
+        columns.append(map(str.__add__, *((pads, cells) if is_number else (cells, pads))))
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if len(shown) < len(frame):
+        lines.append(f"... and {len(frame) - len(shown):,} more rows. --out FILE writes them all.")
+    text = "\n".join(lines).encode(sys.stdout.encoding, "backslashreplace")
+    print(text.decode(sys.stdout.encoding))
+
+
+def _digits(frame: Any) -> list[int]:
+    """Six significant digits, or in a row of very precise estimates enough to tell them apart."""
+    if "stderr" not in frame or "estimate" not in frame:
+        return [6] * len(frame)
+    with np.errstate(all="ignore"):
+        needed = np.log10(abs(frame["estimate"].to_numpy() / frame["stderr"].to_numpy())) + 3
+    return np.clip(np.nan_to_num(needed, posinf=6), 6, 16).astype(int).tolist()
+
+
+def _number(value: float, digits: int) -> str:
+    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.{digits}g}"

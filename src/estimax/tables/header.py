@@ -24,7 +24,9 @@ def name_count(row: Sequence[str]) -> int:
 def find_header(rows: Sequence[Sequence[str]], request: Request) -> int | None:
     """The index of the row that has all required names; of several, the most like a header."""
     wanted = set(map(folded, request.required))
-    found = [index for index, row in enumerate(rows) if wanted <= set(map(folded, row))]
+    known = wanted or set(map(folded, request.optional))
+    names = (set(map(folded, row)) for row in rows)
+    found = [index for index, row in enumerate(names) if wanted <= row and known & row]
     return max(found, key=lambda index: name_count(rows[index]), default=None)
 
 
@@ -56,6 +58,8 @@ def positions(header: Sequence[str], request: Request, source: str) -> dict[str,
             found[name] = places[0]
         elif name in request.required:
             raise missing_column([header], request, source)
+    if not found:
+        raise missing_column([header], request, source)
     return found
 
 
@@ -67,7 +71,7 @@ def missing_column(rows: Sequence[Sequence[str]], request: Request, source: str)
         return ValueError(f"{source} is empty")
     header = max(rows, key=lambda row: (len(wanted & set(map(folded, row))), name_count(row)))
     names = {folded(cell): cell.strip() for cell in header if cell.strip()}
-    absent = next(name for name in request.required if folded(name) not in names)
+    absent = next(name for name in (*request.required, *request.optional) if folded(name) not in names)
     message = f"{source} has no column {quoted(absent)}."
     if len(rows) > 1 and name_count(header) == 0:
         return ValueError(f"{message} It has only numbers: add a first row that names the columns.")

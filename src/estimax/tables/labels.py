@@ -9,6 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from estimax.tables.arrow import compute, is_text, matches
@@ -25,6 +26,10 @@ class Groups:
 
     def __len__(self) -> int:
         return self.labels.num_rows
+
+    def to_frame(self) -> pd.DataFrame:
+        """The labels, each in the type that the file gave it."""
+        return self.labels.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def groups(columns: Columns, names: Sequence[str]) -> Groups:

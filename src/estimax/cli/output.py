@@ -1,0 +1,60 @@
+"""Where a command's table goes: the terminal, standard output or a file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from estimax.cli.messages import tell
+from estimax.tables.text import quoted
+from estimax.tables.writing import write_delimited, write_table, writer_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STANDARD_STREAM = Path("-")
+
+
+def check_out(out: Path | None, source: Path) -> None:
+    """Refuse, before any work, a destination that is the input or has no known format."""
+    if out not in (None, STANDARD_STREAM):
+        check_not_input(out, source, "--out")
+        writer_for(out)
+
+
+def check_not_input(destination: Path, source: Path, option: str) -> None:
+    """Files are compared by identity, which sees through links and a redirected input."""
+    with suppress(OSError):
+        read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else source.stat()
+        if os.path.samestat(read, destination.resolve().stat()):
+            raise ValueError(f"{option} {destination} would overwrite the input: choose another name")
+
+
+def check_names(by: Sequence[str], reserved: Sequence[str]) -> None:
+    """The `--by` columns head the result, so they must differ from its other columns."""
+    for index, name in enumerate(by):
+        if name in by[:index]:
+            raise ValueError(f"--by names {quoted(name)} twice")
+        if name in reserved:
+            raise ValueError(
+                f"--by {name}: the result has its own column of that name. Letter case does not "
+                f"matter in finding a column, so write --by {name.upper()}"
+            )
+
+
+def deliver(frame: pd.DataFrame, out: Path | None, labels: int) -> None:
+    """Print the table or write it. Its first `labels` columns are labels."""
+    if out is None:
+        from estimax.report.terminal import print_frame
+
+        print_frame(frame, labels)
+    elif out == STANDARD_STREAM:
+        write_delimited(frame, sys.stdout.buffer)
+    else:
+        out.resolve().parent.mkdir(parents=True, exist_ok=True)
+        write_table(frame, out)
+        tell(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}")
