@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from estimax.cli.messages import PlainMessages
+from estimax.cli.summarize import summarize
 
 app = typer.Typer(
     cls=PlainMessages,
@@ -17,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(summarize)
 
 
 def _show_version(asked: bool) -> None:

@@ -35,7 +35,8 @@ Level = Annotated[float, option("The level of the intervals.", "NUMBER")]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
 Encoding = Annotated[str, option("The encoding of a text file.", "NAME", READING)]
 Decimal = Annotated[
-    str | None, option("The decimal mark, where 1.234 or 1,234 leaves it in doubt.", "MARK", READING)
+    str | None,
+    option("The decimal mark, where 1.234 or 1,234 leaves it in doubt.", "MARK", READING),
 ]
 Missing = Annotated[
     list[str] | None, option("Another spelling of a missing value, such as -999.", "TEXT", READING)

@@ -31,7 +31,9 @@ def check_not_input(destination: Path, source: Path, option: str) -> None:
     with suppress(OSError):
         read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else source.stat()
         if os.path.samestat(read, destination.resolve().stat()):
-            raise ValueError(f"{option} {destination} would overwrite the input: choose another name")
+            raise ValueError(
+                f"{option} {destination} would overwrite the input: choose another name"
+            )
 
 
 def check_names(by: Sequence[str], reserved: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -87,11 +88,10 @@ def lollipop_plot(
             f"{len(lines):,} lollipops are more than {MOST_LOLLIPOPS}: choose some with `where`"
         )
     # Blocks of methods, one per parameter and cell, with a gap between them.
+    lines = lines.iloc[np.argsort(pd.factorize(rows["parameter"][lines.index])[0], kind="stable")]
     block = lines.groupby(keys[:-1] or np.zeros(len(lines)), sort=False, dropna=False).ngroup()
-    lines = lines.assign(block=block)
-    lines = lines.sort_values([*(k for k in keys if k == "parameter"), "block"], kind="stable")
-    gaps = lines["block"].ne(lines["block"].shift()).cumsum().to_numpy()
-    lines = lines[keys].assign(place=np.arange(len(lines)) + 0.7 * gaps)
+    lines = lines.iloc[np.argsort(block, kind="stable")]
+    lines = lines.assign(place=np.arange(len(lines)) + 0.7 * np.sort(block))
 
     names = [design.describe(line) for line in lines[keys].to_dict("records")]
     figure, grid = canvas.panels(len(parts), len(parts), (2.3, 1), sharey=True)

@@ -51,7 +51,7 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
     page = environment.get_template("page.html").render(
         name=folder.resolve().name,
         exact=digest.is_exact(results),
-        cells=len(results.summary[list(results.axes)].drop_duplicates()) if results.axes else 1,
+        cells=math.prod(results.summary[axis].nunique() for axis in results.axes),
         settings={k: _text(v) for k, v in results.config.items() if k not in ("data", "methods")},
         data={key: _text(value) for key, value in results.config["data"].items()},
         methods={name: _text(method) for name, method in results.config["methods"].items()},

@@ -6,7 +6,6 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console

@@ -71,7 +71,9 @@ def missing_column(rows: Sequence[Sequence[str]], request: Request, source: str)
         return ValueError(f"{source} is empty")
     header = max(rows, key=lambda row: (len(wanted & set(map(folded, row))), name_count(row)))
     names = {folded(cell): cell.strip() for cell in header if cell.strip()}
-    absent = next(name for name in (*request.required, *request.optional) if folded(name) not in names)
+    absent = next(
+        name for name in (*request.required, *request.optional) if folded(name) not in names
+    )
     message = f"{source} has no column {quoted(absent)}."
     if len(rows) > 1 and name_count(header) == 0:
         return ValueError(f"{message} It has only numbers: add a first row that names the columns.")
