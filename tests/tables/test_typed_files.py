@@ -116,3 +116,13 @@ def test_arrays(tmp_path):
     np.save(path, np.array([{}], object))
     with pytest.raises(ValueError, match="Python objects"):
         read(path)
+
+
+@pytest.mark.parametrize("kind", [int, str, lambda number: number * 10**12])
+def test_labels_agree_across_threads_and_row_groups(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("estimax.tables.labels.ROWS_PER_THREAD", 1)
+    labels = [kind(number) for number in np.random.default_rng(0).choice([1, 3, 20], 2000).tolist()]
+    labels[-1] = kind(7)
+    table = pa.table({"g": labels, "x": np.ones(2000)})
+    parquet.write_table(table, tmp_path / "a.parquet", row_group_size=300)
+    assert read(tmp_path / "a.parquet")[0] == labels

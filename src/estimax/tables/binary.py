@@ -16,13 +16,15 @@ from estimax.tables.text import folded
 
 
 def read_parquet(file: Any, source: str, request: Request) -> Columns:
-    """Read only the requested columns. Text stays in its dictionary, so it is hashed once."""
+    """Read only the requested columns."""
     try:
-        schema = parquet.read_schema(file)
+        footer = parquet.ParquetFile(file)
+        schema = footer.schema_arrow
         places = headers.positions(schema.names, request, source)
         names = list({schema.names[place] for place in places.values()})
         text = [name for name in names if is_text(schema.field(name).type)]
-        table = parquet.ParquetFile(file, read_dictionary=text, pre_buffer=False).read(names)
+        compact = [name for name in text if _is_dictionary_coded(footer.metadata, name)]
+        table = parquet.read_table(file, columns=names, read_dictionary=compact, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{source} is a damaged or incomplete Parquet file: {error}") from error
     cells = {}
@@ -32,6 +34,16 @@ def read_parquet(file: Any, source: str, request: Request) -> Columns:
             values = values.cast(pa.large_string())
         cells[name] = schema.names[at], values
     return Columns(_numbered(cells, source), request).without_empty_rows()
+
+
+def _is_dictionary_coded(metadata: Any, name: str) -> bool:
+    """Text that takes under four bytes a row is indices into a dictionary, and best read so."""
+    if metadata.num_row_groups == 0:
+        return False
+    rows = metadata.row_group(0)
+    chunks = (rows.column(index) for index in range(rows.num_columns))
+    size = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema == name)
+    return size < 4 * rows.num_rows
 
 
 def read_array(file: Any, source: str, request: Request) -> Columns:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
@@ -15,6 +17,8 @@ import pyarrow as pa
 from estimax.tables.arrow import compute, is_text, matches
 from estimax.tables.columns import Column, Columns
 from estimax.tables.text import quoted
+
+ROWS_PER_THREAD = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -68,25 +72,48 @@ def labels(column: Column) -> tuple[np.ndarray, pa.Array]:
 
 
 def _factorize(cells: Any) -> tuple[np.ndarray, pa.Array]:
-    """All work but one lookup per row is done on the distinct values."""
+    """All work but two lookups per row is done on the distinct values, and on all cores."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        raw, indices = _encode(cells, pool)
+        used = np.zeros(len(raw) + 1, bool)
+        list(pool.map(lambda chunk: used.put(chunk, True), indices))
+        tidy = _tidy(pa.concat_arrays([raw, pa.nulls(1, raw.type)]))
+        distinct = _sorted(tidy.filter(used).unique())
+        code_of = compute.index_in(tidy, distinct).fill_null(0).to_numpy()
+        codes = np.empty(len(cells), np.int32)
+        parts = np.split(codes, np.cumsum([len(chunk) for chunk in indices[:-1]], dtype=int))
+        list(
+            pool.map(lambda chunk, part: code_of.take(chunk, out=part, mode="clip"), indices, parts)
+        )
+    return codes, distinct
+
+
+def _encode(cells: Any, pool: ThreadPoolExecutor) -> tuple[pa.Array, list[np.ndarray]]:
+    """A list of values, and chunks of each row's index in it. A null's index is past the end."""
+    if pa.types.is_signed_integer(cells.type) and cells.null_count == 0:
+        low, high = compute.min_max(cells).as_py().values()
+        if low >= 0 and high < len(cells) // 8:  # Small whole numbers are their own indices.
+            values = pa.array(np.arange(high + 1), cells.type)
+            return values, [chunk.to_numpy() for chunk in cells.chunks]
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
-    cells = compute.dictionary_encode(cells).unify_dictionaries()
-    raw = cells.chunk(0).dictionary
-    indices = [
-        chunk.indices.cast(pa.int32()).fill_null(len(raw)).to_numpy() for chunk in cells.chunks
-    ]
-    used = np.zeros(len(raw) + 1, bool)
-    for chunk in indices:
-        used[chunk] = True
-    tidy = _tidy(pa.concat_arrays([raw, pa.nulls(1, raw.type)]))
-    distinct = _sorted(tidy.filter(used).unique())
-    code_of = compute.index_in(tidy, distinct).fill_null(0).to_numpy()
-    codes, start = np.empty(len(cells), np.int32), 0
-    for chunk in indices:
-        np.take(code_of, chunk, out=codes[start : start + len(chunk)], mode="clip")
-        start += len(chunk)
-    return codes, distinct
+    size = max(ROWS_PER_THREAD, math.ceil(len(cells) / pa.cpu_count()))
+    shares = [cells.slice(start, size) for start in range(0, len(cells), size)]
+    shares = list(pool.map(_with_one_dictionary, shares))
+    values = pa.concat_arrays([share.chunk(0).dictionary for share in shares])
+    indices, start = [], 0
+    for share in shares:
+        for chunk in share.chunks:
+            shifted = compute.add(chunk.indices, pa.scalar(start, pa.int32()))
+            indices.append(shifted.fill_null(len(values)).to_numpy())
+        start += len(share.chunk(0).dictionary)
+    return values, indices
+
+
+def _with_one_dictionary(cells: Any) -> Any:
+    if pa.types.is_dictionary(cells.type):
+        return cells.cast(pa.dictionary(pa.int32(), cells.type.value_type)).unify_dictionaries()
+    return cells.dictionary_encode()
 
 
 def _tidy(values: Any) -> Any:
