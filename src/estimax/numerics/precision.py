@@ -1,8 +1,10 @@
 """The 64-bit scope. Nothing here, or anywhere in estimax, changes a global JAX setting."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 
@@ -18,3 +20,22 @@ def require_float64(caller: str) -> None:
             f"{caller} needs 64-bit mode. Wrap the outermost jit, vmap or grad call in "
             "`with jax.enable_x64():`, or set JAX_ENABLE_X64=1."
         )
+
+
+def call_in_float64(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function` on concrete values in 64-bit mode, and return NumPy arrays.
+
+    A JAX array would fall back to float32 in the caller's next operation.
+    """
+    with jax.enable_x64(), jax.core.eval_context():
+        return jax.tree.map(np.array, function(*arguments))
+
+
+def as_float(value: Any) -> Any:
+    """A float64 NumPy array, or a floating-point tracer for traced input."""
+    if is_traced(value):
+        value = jnp.asarray(value)
+        return value if jnp.issubdtype(value.dtype, jnp.floating) else value.astype(float)
+    if isinstance(value, np.ma.MaskedArray):
+        return value.astype(np.float64).filled(np.nan)
+    return np.asarray(value, np.float64)

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 # How far from an edge a point stands in for it: no double can tell the two likelihoods apart.
@@ -68,6 +69,15 @@ class Support:
         inside = inside.all(-1)
         return inside & (abs(x.sum(-1) - 1) < 1e-6) if self.sums_to_one else inside
 
+    def check(self, values: np.ndarray, label: str) -> None:
+        """Raise unless each of `values` is in the set or missing."""
+        if values.ndim < self.rank:
+            raise ValueError(f"{label} must be a vector, not {values}.")
+        missing = np.isnan(values).any(-1) if self.rank else np.isnan(values)
+        wrong = ~(self.contains(values) | missing)
+        if wrong.any():
+            raise ValueError(f"{label} takes {self}, not {values[wrong][0]}.")
+
     def at_edge(self, x: Array) -> Array:
         return (x == self.lower) | (x == self.upper)
 
@@ -85,6 +95,21 @@ class Support:
         """`x`, with values on an edge moved just inside, where derivatives exist."""
         low, high = _just_inside(self.lower, 1), _just_inside(self.upper, -1)
         return jnp.where(x == self.lower, low, jnp.where(x == self.upper, high, x))
+
+    def limit(self, x: Array, ahead: Array) -> Array:
+        """The edge that `x` is closing on by a clear share in moving to `ahead`, or else `x`."""
+        below, above = (x - self.lower, ahead - self.lower), (self.upper - x, self.upper - ahead)
+        falls = (below[1] < 0.9 * below[0]) | (above[1] > 1.1 * above[0]) & (
+            self.lower == -math.inf
+        )
+        rises = (above[1] < 0.9 * above[0]) | (below[1] > 1.1 * below[0]) & (self.upper == math.inf)
+        return jnp.where(falls, self.lower, jnp.where(rises, self.upper, x))
+
+    def clip(self, x: Array) -> Array:
+        """`x`, with a draw that rounded to 0, 1 or infinity put on the nearest number inside."""
+        limits = jnp.finfo(x.dtype)
+        upper = min(self.upper * (1 - float(limits.epsneg)), float(limits.max))
+        return jnp.clip(x, self.lower + float(limits.tiny), upper)
 
     def move(self, anchor: Array, step: Array) -> Array:
         """The point `step` away from `anchor` on the linear, log or logit scale.

@@ -1,0 +1,1 @@
+"""Probability distributions: one short file per family."""

@@ -1,0 +1,54 @@
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from estimax.distributions.base import Params, parameter
+from estimax.distributions.exponential import cumulative_hazard
+from estimax.distributions.extreme_value import ExtremeValues
+from estimax.distributions.location_scale import LocationScale
+from estimax.distributions.sample import Sample
+from estimax.numerics.elementary import log, log1mexp
+from estimax.numerics.supports import NON_NEGATIVE, REAL
+
+
+class Gumbel(LocationScale):
+    """The limit of maxima: P(X ≤ x) = exp(−exp(−z)), where z = (x − loc) / scale."""
+
+    loc: Array = parameter(REAL)
+    scale: Array = parameter(NON_NEGATIVE)
+
+    @staticmethod
+    def _standard_log_density(z: Array) -> Array:
+        return -z - jnp.exp(-z)
+
+    @staticmethod
+    def _standard_log_survival(z: Array) -> Array:
+        return jnp.where(z > 40, -z, log1mexp(-jnp.exp(-jnp.clip(z, -40, 40))))
+
+    @staticmethod
+    def _standard_cdf(z: Array) -> Array:
+        return jnp.exp(-jnp.exp(-z))
+
+    @staticmethod
+    def _standard_quantile(tail: Array, upper: Array | bool) -> Array:
+        return -log(cumulative_hazard(tail, jnp.logical_not(upper)))
+
+    def _standard_moments(self) -> tuple[float, float]:
+        return np.euler_gamma, math.pi**2 / 6
+
+    @classmethod
+    def summarize(cls, sample: Sample) -> ExtremeValues:
+        least = jnp.where(sample.n > 0, sample.min(sample.values), 0)
+        return ExtremeValues.of(sample.holding(sample.narrow(least) - sample.values), least)
+
+    def log_likelihood(self, summary: ExtremeValues) -> Array:
+        return summary.log_likelihood(1 / self.scale, summary.origin - self.loc)
+
+    @classmethod
+    def guess(cls, summary: ExtremeValues, fixed: Params) -> Params:
+        spread = jnp.where(summary.total < 0, 1 / summary.best_rate(), 0)
+        scale = fixed.get("scale", spread)
+        offset = jnp.where(scale > 0, summary.best_offset(1 / scale), 0)
+        return {"loc": summary.origin - offset, "scale": scale}

@@ -1,0 +1,30 @@
+"""Starting values for Cauchy and Student t, whose sample moments say little."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params
+from estimax.distributions.family import Family
+from estimax.distributions.sample import Sample
+from estimax.numerics.trees import replace
+
+_MOST_CANDIDATES = 64
+
+
+def typical_distance(sample: Sample, centre: Array) -> Array:
+    """The median distance from `centre` among the observations not on it; 0 if there are none."""
+    distances = jnp.abs(sample.values - sample.narrow(centre))
+    away = sample.holding(distances).only(distances > 0)
+    return jnp.where(away.n > 0, away.median_range()[0], 0)
+
+
+def best_observation(family: type[Family], sample: Sample, params: Params) -> Params:
+    """`params` with `loc` on the likeliest of the first observations.
+
+    With a small fixed scale, every cluster of observations makes its own peak.
+    """
+    order = jnp.argsort(sample.frequencies == 0)[:_MOST_CANDIDATES]
+    candidates, centred = sample.values[order].astype(float), family.of(**params)
+    heights = jax.lax.map(lambda loc: replace(centred, loc=loc).log_likelihood(sample), candidates)
+    return params | {"loc": candidates[jnp.nanargmax(heights)]}

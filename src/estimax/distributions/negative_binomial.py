@@ -1,0 +1,93 @@
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params, known, parameter
+from estimax.distributions.discrete import Discrete
+from estimax.distributions.family import Family
+from estimax.distributions.poisson import Poisson
+from estimax.distributions.sample import Sample
+from estimax.numerics import random
+from estimax.numerics.elementary import log, log1p
+from estimax.numerics.gamma_functions import log_beta
+from estimax.numerics.incomplete_beta import beta_cdf, beta_sf
+from estimax.numerics.supports import NON_NEGATIVE, POSITIVE_OR_INFINITE
+
+
+class NegativeBinomialSummary(NamedTuple):
+    sample: Sample
+    rate: Array
+    dispersion: Array
+    """1 / size by moments, with the sign of the score at the Poisson limit."""
+
+
+class NegativeBinomial(Discrete, Family):
+    """Overdispersed counts, with mean m = mu · exposure and variance m + m² / size.
+
+    P(x) = Γ(x + size) / (Γ(size) x!) · (size / (size + m))^size · (m / (size + m))ˣ.
+    `size = inf` is the Poisson.
+    """
+
+    mu: Array = parameter(NON_NEGATIVE)
+    size: Array = parameter(POSITIVE_OR_INFINITE)
+    exposure: Array = known(NON_NEGATIVE)
+
+    @property
+    def _poisson(self) -> Poisson:
+        """The Poisson with the same mean."""
+        return Poisson.of(rate=self.mu, exposure=self.exposure)
+
+    @property
+    def _finite_size(self) -> Array:
+        return POSITIVE_OR_INFINITE.nudge(self.size)
+
+    def admits(self, x: Array) -> Array:
+        return self._poisson.admits(x)
+
+    def log_density(self, x: Array) -> Array:
+        size, mean, count = self._finite_size, self._mean(), jnp.maximum(x, 1)
+        log_odds = jnp.where(mean == 0, jnp.inf, log1p(size / jnp.where(mean == 0, 1, mean)))
+        positive = -log_beta(size, count) - log(count) - count * log_odds
+        return jnp.where(x > 0, positive, 0) - size * log1p(mean / size)
+
+    def _cdf(self, x: Array) -> Array:
+        size, mean = self._finite_size, self._mean()
+        by_successes = beta_cdf(size, x + 1, size / (size + mean))
+        finite = jnp.where(size < mean, by_successes, beta_sf(x + 1, size, mean / (size + mean)))
+        return jnp.where(jnp.isinf(self.size), self._poisson._cdf(x), finite)
+
+    def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
+        rate_key, count_key = random.split(key, 2)
+        gamma = jnp.exp(random.log_gamma(rate_key, self._finite_size, shape)) / self._finite_size
+        return random.poisson(count_key, self._mean() * gamma, shape)
+
+    def _mean(self) -> Array:
+        return self._poisson._mean()
+
+    def _variance(self) -> Array:
+        return self._mean() * (1 + self._mean() / self.size)
+
+    def _mode(self) -> Array:
+        return jnp.floor(self._mean() * jnp.maximum(1 - 1 / self.size, 0))
+
+    @classmethod
+    def summarize(cls, sample: Sample) -> NegativeBinomialSummary:
+        x, exposure = sample.values, sample.known.get("exposure", 1.0)
+        rate = sample.sum(x) / sample.sum(exposure)
+        mean = sample.narrow(rate) * exposure
+        squares, total = sample.sum((x - mean) ** 2), sample.sum(x)
+        excess = jnp.where(squares > total * (1 + 1e-13), squares - total, 0)
+        return NegativeBinomialSummary(sample, rate, excess / sample.sum(mean**2))
+
+    def log_likelihood(self, summary: NegativeBinomialSummary) -> Array:
+        return super().log_likelihood(summary.sample)
+
+    @classmethod
+    def guess(cls, summary: NegativeBinomialSummary, fixed: Params) -> Params:
+        size = jnp.where(summary.dispersion > 0, 1 / summary.dispersion, 10 * (1 + summary.rate))
+        return {"mu": summary.rate, "size": size}
+
+    @classmethod
+    def screen(cls, summary: NegativeBinomialSummary, guess: Params) -> Params:
+        return guess | {"size": jnp.where(summary.dispersion > 0, guess["size"], jnp.inf)}

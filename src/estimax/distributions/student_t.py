@@ -1,0 +1,79 @@
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params, parameter
+from estimax.distributions.family import Start
+from estimax.distributions.heavy_tails import best_observation, typical_distance
+from estimax.distributions.location_scale import LocationScale
+from estimax.distributions.sample import Sample
+from estimax.numerics import random
+from estimax.numerics.elementary import log, log1p
+from estimax.numerics.gamma_functions import HALF_LOG_TWO_PI, log_rising_ratio
+from estimax.numerics.quantiles import t_quantile
+from estimax.numerics.student_t import t_cdf, t_log_sf
+from estimax.numerics.supports import POSITIVE, POSITIVE_OR_INFINITE, REAL
+from estimax.numerics.vector import select
+
+_NORMAL_QUARTILE = 0.6745
+
+
+class StudentT(LocationScale):
+    """f(x) ∝ (1 + z² / df)^(−(df + 1) / 2), where z = (x − loc) / scale.
+
+    `df = inf` is the normal. The likelihood is unbounded as `df` and `scale` fall to zero around
+    any one observation, so the MLE is the highest regular peak.
+    """
+
+    df: Array = parameter(POSITIVE_OR_INFINITE)
+    loc: Array = parameter(REAL, default=0.0)
+    scale: Array = parameter(POSITIVE, default=1.0)
+
+    def _standard_log_density(self, z: Array) -> Array:
+        df = POSITIVE_OR_INFINITE.nudge(self.df)
+        constant = log_rising_ratio(df / 2, 0.5) - HALF_LOG_TWO_PI
+        return constant - (df + 1) / 2 * log1p(z * z * (1 / df))
+
+    def _standard_log_survival(self, z: Array) -> Array:
+        return t_log_sf(self.df, z)
+
+    def _standard_cdf(self, z: Array) -> Array:
+        return t_cdf(self.df, z)
+
+    def _standard_quantile(self, tail: Array, upper: Array | bool) -> Array:
+        return t_quantile(self.df, tail, upper)
+
+    def _standard_draw(self, key: Array, shape: tuple[int, ...]) -> Array:
+        normal_key, gamma_key = random.split(key, 2)
+        half_df = POSITIVE_OR_INFINITE.nudge(self.df) / 2
+        log_precision = random.log_gamma(gamma_key, half_df, shape) - log(half_df)
+        return random.normal(normal_key, shape) * jnp.exp(-0.5 * log_precision)
+
+    def _standard_moments(self) -> tuple[Array, Array]:
+        exists = jnp.where(self.df > 1, 0, jnp.nan)
+        return exists, exists + 1 / jnp.maximum(1 - 2 / self.df, 0)
+
+    @classmethod
+    def starts(cls, summary: Sample, fixed: Params, screened: bool) -> list[Start]:
+        mean, variance = summary.moments()
+        loc = fixed["loc"] if "loc" in fixed else summary.median()
+        distance = typical_distance(summary, loc)
+        distance = jnp.where(distance > 0, distance, jnp.nan)
+
+        def matching(df: Array) -> Params:
+            return {"df": df, "loc": loc, "scale": distance / (_NORMAL_QUARTILE + 0.3 / df)} | fixed
+
+        # The further the quartiles fall inside a normal's, the heavier the tails.
+        heaviness = 1.6 * (_NORMAL_QUARTILE - distance / jnp.sqrt(variance))
+        guess = matching(fixed.get("df", 1 / jnp.maximum(heaviness, 0.05)))
+        if screened:
+            fourth = summary.average((summary.values - summary.narrow(mean)) ** 4)
+            normal = {
+                "df": jnp.asarray(jnp.inf),
+                "loc": mean,
+                "scale": jnp.sqrt(variance) + 0 * distance,
+            }
+            guess = select(fourth <= 3 * variance**2, normal, guess)
+        others = [] if "df" in fixed else [matching(jnp.ones(()))]
+        if "loc" not in fixed and fixed:
+            others.append(best_observation(cls, summary, guess))
+        return [Start(params) for params in (guess, *others)]

@@ -1,0 +1,111 @@
+"""A Cholesky factorisation that never fails, for the small matrices of a Newton step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from estimax.numerics.vector import LONGEST_UNROLLED, Vector
+
+Matrix = Array | Sequence[Sequence[Array]]
+"""A symmetric matrix. A small one may be rows of scalars, of which the lower triangle is read."""
+
+_TINY = 1e-200
+SINGULAR = 1e-12
+"""The share of a diagonal entry below which its pivot counts as zero."""
+
+
+class Factor(NamedTuple):
+    """M A Mᵀ = diag(pivots), with M unit lower triangular.
+
+    Where A is not positive definite, this holds for a nearby matrix that is. Then `health` has an
+    entry at or below zero.
+    """
+
+    rows: Matrix
+    """M. When unrolled, row i holds only its i entries left of the diagonal."""
+    pivots: Vector
+    health: Vector
+    """Each pivot before repair, as a share of its diagonal entry: 1 is best and 0 is singular."""
+    diagonal: Vector
+
+    def forward(self, v: Vector) -> Vector:
+        """M v."""
+        if not v.is_unrolled:
+            return Vector([jnp.sum(jnp.asarray(self.rows) * v.array[None, :], 1)])
+        return Vector(
+            [sum((m * v[j] for j, m in enumerate(row)), v[i]) for i, row in enumerate(self.rows)]
+        )
+
+    def backward(self, v: Vector) -> Vector:
+        """Mᵀ v."""
+        if not v.is_unrolled:
+            return Vector([v.array @ jnp.asarray(self.rows)])
+        size = len(v)
+        return Vector(
+            [sum((self.rows[i][j] * v[i] for i in range(j + 1, size)), v[j]) for j in range(size)]
+        )
+
+    def solve(self, v: Vector) -> Vector:
+        """A⁻¹ v."""
+        return self.backward(self.forward(v) / self.pivots)
+
+
+def factorize(matrix: Matrix) -> Factor:
+    if len(matrix) <= LONGEST_UNROLLED:
+        return _factorize_unrolled(matrix)
+    return _factorize_looped(jnp.asarray(matrix))
+
+
+def _repair(pivot: Array, diagonal: Array, coupling: Array | float) -> tuple[Array, Array]:
+    """A positive pivot, large enough to keep the multipliers tame, and the original's health."""
+    health = pivot / jnp.maximum(jnp.abs(diagonal), _TINY)
+    floor = jnp.maximum(SINGULAR * jnp.abs(diagonal), 2 * coupling) + _TINY
+    return jnp.where(health > SINGULAR, pivot, jnp.maximum(jnp.abs(pivot), floor)), health
+
+
+def _coupling(entry: Array, diagonal: Array) -> Array:
+    """The pivot at which eliminating `entry` would use up the whole of `diagonal`."""
+    return entry * entry / jnp.maximum(jnp.where(diagonal == 0, 1, jnp.abs(diagonal)), _TINY)
+
+
+def _factorize_unrolled(matrix: Matrix) -> Factor:
+    size = len(matrix)
+    rest = [[matrix[i][j] for j in range(i + 1)] for i in range(size)]
+    diagonal = [row[-1] for row in rest]
+    rows: list[list[Array]] = [[] for _ in range(size)]
+    pivots, health = [], []
+    for j in range(size):
+        below = range(j + 1, size)
+        coupling = sum(_coupling(rest[i][j], diagonal[i]) for i in below)
+        pivot, pivot_health = _repair(rest[j][j], diagonal[j], coupling)
+        pivots.append(pivot)
+        health.append(pivot_health)
+        for i in below:
+            multiplier = rest[i][j] / pivot
+            rows[i] = [m - multiplier * n for m, n in zip(rows[i], rows[j], strict=True)]
+            rows[i].append(-multiplier)
+            for k in range(j + 1, i + 1):
+                rest[i][k] -= multiplier * rest[k][j]
+    return Factor(rows, Vector(pivots), Vector(health), Vector(diagonal))
+
+
+def _factorize_looped(matrix: Array) -> Factor:
+    index, diagonal = jnp.arange(len(matrix)), jnp.diagonal(matrix)
+
+    def eliminate(table: Array, j: Array) -> tuple[Array, tuple[Array, Array]]:
+        # Left of column j the table holds M; from there on, what is left of the matrix.
+        row = table[j]
+        coupling = jnp.sum(jnp.where(index > j, _coupling(row, diagonal), 0))
+        pivot, health = _repair(row[j], diagonal[j], coupling)
+        multipliers = jnp.where(index > j, row / pivot, 0)[:, None]
+        in_column = (index == j)[None, :]
+        return jnp.where(in_column, -multipliers, table - multipliers * row[None, :]), (
+            pivot,
+            health,
+        )
+
+    table, (pivots, health) = lax.scan(eliminate, matrix, index)
+    rows = jnp.tril(table, -1) + jnp.eye(len(matrix))
+    return Factor(rows, Vector([pivots]), Vector([health]), Vector([diagonal]))
