@@ -1,0 +1,1 @@
+"""Estimators of one dataset: maximum likelihood, MAP and posteriors."""

@@ -1,0 +1,114 @@
+"""Unconstrained coordinates for the free parameters, centred on a starting point."""
+
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params
+from estimax.inference.objective import Objective
+from estimax.numerics import vector
+from estimax.numerics.linalg import Factor, Matrix
+from estimax.numerics.supports import Support
+from estimax.numerics.vector import Vector
+
+
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    """One coordinate for each element of each free parameter. Position zero is the `anchor`."""
+
+    supports: dict[str, Support]
+    anchor: Params
+    """All the parameters, with the free ones strictly inside their supports."""
+    frozen: Vector
+    """The coordinates that stay at zero."""
+    leader: Vector | None
+    """The coordinate that scales all parameters together, if they have a concentration.
+
+    Without it, spread and mean are mixed in every coordinate, and for tight data the curvature
+    along the spread is lost to rounding.
+    """
+
+    @staticmethod
+    def about(objective: Objective, start: Params) -> "Chart":
+        """Elements of `start` that are on an edge are frozen there."""
+        supports = objective.free
+        anchor = {name: support.nudge(start[name]) for name, support in supports.items()}
+        held = {name: support.at_edge(start[name]) for name, support in supports.items()}
+        for name, support in supports.items():
+            if support.sums_to_one:
+                held[name] |= _first_largest(Vector.of(anchor[name])).array
+        frozen, leader = Vector.of(*held.values()), None
+        if objective.likelihood.has_concentration and not objective.fixed:
+            # Parameters that share the leader's edge still have a ratio to estimate.
+            values = Vector.of(*(start[name] for name in supports))
+            leader = _first_largest(values)
+            frozen &= leader | (values < values.max())
+        return Chart(supports, anchor | objective.fixed, frozen, leader)
+
+    def vector(self, values: dict[str, Array | bool]) -> Vector:
+        """Per-parameter values, one for each coordinate."""
+        shapes = {name: jnp.shape(self.anchor[name]) for name in self.supports}
+        return Vector.of(*(jnp.broadcast_to(values[k], shape) for k, shape in shapes.items()))
+
+    @property
+    def origin(self) -> Vector:
+        return Vector.map(lambda flag: jnp.zeros(jnp.shape(flag)), self.frozen)
+
+    @property
+    def is_logarithmic(self) -> Vector:
+        """Which coordinates are on a log or logit scale, and so have a natural unit of 1."""
+        return self.vector({name: not s.is_real_line for name, s in self.supports.items()})
+
+    @property
+    def magnitude(self) -> Vector:
+        """The rounding error of each coordinate, in units of the machine precision."""
+        anchor = self.vector({name: self.anchor[name] for name in self.supports})
+        return vector.where(self.is_logarithmic, 1.0, abs(anchor))
+
+    def params(self, position: Vector) -> Params:
+        if self.leader is not None:
+            together = vector.where(self.leader, position, 0.0).sum()
+            position = vector.where(self.leader, together, position + together)
+        params, first = dict(self.anchor), 0
+        for name, support in self.supports.items():
+            size = math.prod(jnp.shape(params[name]))
+            step = position[first : first + size] if support.rank else position[first]
+            params[name] = support.move(params[name], step)
+            first += size
+        return params
+
+    def hold(self, gradient: Vector, hessian: Matrix) -> tuple[Vector, Matrix]:
+        """The derivatives of a loss, changed so that no Newton step moves a frozen coordinate."""
+        frozen = self.frozen
+        if frozen.is_unrolled:
+            hessian = [
+                [
+                    jnp.where(frozen[i] | frozen[j], float(i == j), hessian[i][j])
+                    for j in range(i + 1)
+                ]
+                for i in range(len(frozen))
+            ]
+        else:
+            either = frozen.array[:, None] | frozen.array[None, :]
+            hessian = jnp.where(either, jnp.eye(len(frozen)), jnp.asarray(hessian))
+        return vector.where(frozen, 0.0, gradient), hessian
+
+    def spread(self, position: Vector, curvature: Factor) -> Params:
+        """Each parameter's change along every axis of the normal approximation, on a new first
+        axis. Sums of products over that axis are covariances."""
+
+        def along(axis: Array) -> Params:
+            scaled = Vector.of(axis) / Vector.map(jnp.sqrt, curvature.pivots)
+            step = vector.where(self.frozen, 0.0, curvature.backward(scaled))
+            return jax.jvp(self.params, (position,), (step,))[1]
+
+        return jax.vmap(along)(jnp.eye(len(position)))
+
+
+def _first_largest(values: Vector) -> Vector:
+    index = Vector.of(jnp.arange(len(values)))
+    first = vector.where(values < values.max(), len(values), index).min()
+    return Vector.map(jnp.equal, index, first)

@@ -1,0 +1,125 @@
+"""The MLE or MAP of one dataset: by closed form where there is one, else by climbing."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from estimax.distributions.base import Params
+from estimax.distributions.family import ClosedForm, Start
+from estimax.inference.climb import Solver, Summit, climb
+from estimax.inference.conjugate import find_pair, updated_term
+from estimax.inference.objective import Estimate, Objective
+from estimax.inference.starts import starting_points
+from estimax.numerics.derivatives import MOST_NESTED
+from estimax.numerics.status import Status
+from estimax.numerics.trees import replace
+from estimax.numerics.vector import select
+
+_MOST_NEWTON_COORDINATES = 100
+
+
+def maximize(
+    objective: Objective, solver: Solver | None = None, start: Params | None = None
+) -> tuple[Estimate, str]:
+    """The estimate, and the name of the route taken. `start` may give any of the parameters."""
+    solver = solver or Solver()
+    exact, route = _closed_form(objective)
+    if exact is not None and (solver.optimizer is None or not objective.free):
+        return _from_closed_form(objective, exact), route
+    starts = starting_points(objective, start or {})
+    size = sum(jnp.size(starts[0].params[name]) for name in objective.free)
+    route = "newton" if solver.optimizer is None else "optax"
+    if solver.optimizer is None and size > _MOST_NEWTON_COORDINATES:
+        solver, route = Solver(optax.lbfgs(), solver.max_steps), "lbfgs"
+    if solver.optimizer is not None or size > MOST_NESTED:
+        objective = replace(objective, likelihood=objective.likelihood.filled())
+    return _from_summit(objective, _highest_summit(objective, starts, solver)), route
+
+
+def _closed_form(objective: Objective) -> tuple[ClosedForm | None, str]:
+    if not objective.free:
+        return ClosedForm({}, {}), "closed_form"
+    if objective.prior is None:
+        return objective.likelihood.closed_form(objective.fixed), "closed_form"
+    pair = find_pair(objective)
+    return pair and updated_term(pair, objective).peak(), "conjugate"
+
+
+def _highest_summit(objective: Objective, starts: list[Start], solver: Solver) -> Summit:
+    def as_floats(start: Start) -> Params:
+        return {name: jnp.asarray(value, float) for name, value in start.params.items()}
+
+    if len(starts) == 1:
+        return climb(objective, as_floats(starts[0]), solver)
+
+    def climb_again(best: Summit, start: tuple[Params, Array, Array]) -> tuple[Summit, None]:
+        params, slack, is_first = start
+        has_best = ~is_first & (best.status <= Status.BOUNDARY)
+        is_needed = ~has_best | (slack > -jnp.inf)
+        params = {name: jnp.where(is_needed, value, jnp.nan) for name, value in params.items()}
+        summit = climb(objective, params, solver, jnp.where(has_best, best.value - slack, -jnp.inf))
+        is_higher = (summit.status <= Status.BOUNDARY) & (
+            ~has_best | (summit.value > best.value + 1e-9)
+        )
+        return select(is_first | is_higher, summit, best), None
+
+    # A scan compiles the solver once for all the starts.
+    stacked = jax.tree.map(lambda *values: jnp.stack(values), *map(as_floats, starts))
+    slacks, is_first = jnp.array([start.slack for start in starts]), jnp.arange(len(starts)) == 0
+    blank = Summit.blank(objective, as_floats(starts[0]))
+    return lax.scan(climb_again, blank, (stacked, slacks, is_first))[0]
+
+
+def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
+    params = exact.params | objective.fixed
+    inside, on_edge = jnp.array(True), jnp.array(False)
+    for name, support in objective.free.items():
+        inside &= support.contains(params[name])
+        on_edge |= support.at_edge(params[name]).any()
+    status = jnp.where(on_edge, Status.BOUNDARY.value, Status.OK.value)
+    loglik = objective.likelihood(params)
+    # A density that has collapsed onto the data is infinite there.
+    loglik = jnp.where(on_edge & jnp.isnan(loglik), jnp.inf, loglik)
+    status = jnp.where(inside, status, Status.NO_ESTIMATE.value)
+    return _estimate(objective, exact._replace(params=params), loglik, status)
+
+
+def _from_summit(objective: Objective, summit: Summit) -> Estimate:
+    spread = summit.spread
+    variances = {name: jnp.sum(change**2, 0) for name, change in spread.items()}
+    table = jnp.concatenate(
+        [
+            spread[name].reshape(len(spread[name]), -1)
+            for name in objective.likelihood.model.supports
+        ],
+        1,
+    )
+    peak = ClosedForm(summit.params, variances, table.T @ table)
+    return _estimate(objective, peak, summit.loglik, summit.status)
+
+
+def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Array) -> Estimate:
+    likelihood, free = objective.likelihood, objective.free
+    if objective.prior is None:
+        status = jnp.where(likelihood.n > 0, status, Status.NO_ESTIMATE.value)
+    status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value).astype(jnp.int8)
+
+    def variance(name: str, value: Array) -> Array:
+        if name not in free:
+            return jnp.zeros_like(value)
+        at_limit = jnp.where(jnp.isinf(value), jnp.inf, 0)
+        return jnp.where(free[name].at_edge(value), at_limit, peak.variances[name])
+
+    params = {name: jnp.asarray(peak.params[name], float) for name in likelihood.model.supports}
+    variances = {name: variance(name, value) for name, value in params.items()}
+    diagonal = jnp.concatenate([jnp.ravel(value) for value in variances.values()])
+    cov = jnp.diag(diagonal)
+    if peak.covariance is not None:
+        varies = (diagonal > 0) & (diagonal < jnp.inf)
+        cov = jnp.where(varies[:, None] & varies[None, :], peak.covariance, cov)
+    stderr = {name: jnp.sqrt(value) for name, value in variances.items()}
+    numbers = jax.tree.map(
+        lambda x: jnp.where(status <= Status.BOUNDARY, x, jnp.nan), (params, stderr, cov, loglik)
+    )
+    return Estimate(*numbers, likelihood.n, status)

@@ -1,0 +1,72 @@
+"""The function that an estimator maximises, and the result."""
+
+from typing import NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params
+from estimax.inference.priors import Prior
+from estimax.models.base import Likelihood
+from estimax.numerics.status import Status
+from estimax.numerics.supports import Support
+from estimax.numerics.trees import replace
+
+
+class Estimate(NamedTuple):
+    """One dataset's MLE or MAP. Every float but `n` is NaN unless the status is valid."""
+
+    params: Params
+    """All of them, fixed ones included."""
+    stderr: Params
+    """From the curvature at the maximum: 0 if fixed or on a finite edge, inf on an infinite one."""
+    cov: Array
+    """Over all the parameters' elements, in order."""
+    loglik: Array
+    n: Array
+    status: Array
+
+    @property
+    def is_valid(self) -> Array:
+        return self.status <= Status.BOUNDARY
+
+
+class Objective(eqx.Module):
+    """One dataset's log-likelihood, plus the log prior if there is one."""
+
+    likelihood: Likelihood
+    prior: Prior | None = None
+    fixed: Params = eqx.field(default_factory=dict)
+
+    def __call__(self, params: Params) -> Array:
+        return self.likelihood(params) + self.log_prior(params)
+
+    def log_prior(self, params: Params) -> Array | float:
+        return 0.0 if self.prior is None else self.prior.log_density(params)
+
+    @property
+    def free(self) -> dict[str, Support]:
+        """The parameters to estimate, each in the part of its support that the prior allows."""
+        supports = self.likelihood.model.supports
+        for term in self.prior.terms if self.prior else ():
+            supports = term.narrow(supports)
+        return {name: support for name, support in supports.items() if name not in self.fixed}
+
+    @property
+    def is_valid(self) -> Array:
+        """Whether the data are in the support, and no fixed value or prior setting is missing."""
+        valid = self.likelihood.valid
+        for setting in jax.tree.leaves((self.prior, self.fixed)):
+            valid &= ~jnp.isnan(setting).any()
+        return valid
+
+    @property
+    def has_kink(self) -> bool:
+        return self.likelihood.has_kink or (self.prior is not None and self.prior.has_kink)
+
+    def rounded(self, width: Array) -> Self:
+        """See `Distribution.rounded`."""
+        prior = self.prior and self.prior.map_distributions(lambda t: t.distribution.rounded(width))
+        return replace(self, likelihood=self.likelihood.rounded(width), prior=prior)

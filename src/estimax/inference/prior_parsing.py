@@ -1,0 +1,82 @@
+"""From a user's `prior=` argument to a `Prior`."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from estimax.distributions.base import Distribution
+from estimax.distributions.beta import Beta
+from estimax.distributions.dirichlet import Dirichlet
+from estimax.distributions.inverse_gamma import InverseGamma
+from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
+from estimax.inference.priors import (
+    DistributionTerm,
+    FunctionTerm,
+    MeanAndVarianceTerm,
+    Prior,
+    Term,
+    VarianceTerm,
+)
+from estimax.models.base import Model
+from estimax.numerics.supports import Support
+
+
+def parse_prior(given: Any, supports: dict[str, Support], fixed: Collection[str] = ()) -> Prior:
+    """Accepts any of these:
+
+    - a dict from parameter name (or "variance", for sigma²) to a distribution or a log density;
+    - one distribution, if one parameter is free. InverseGamma on `sigma` means its square;
+    - a NormalInverseGamma, for `mu` and `sigma` together;
+    - a log density of the dict of all parameters.
+    """
+    free = {name: support for name, support in supports.items() if name not in fixed}
+    if isinstance(given, Prior):
+        return given
+    if isinstance(given, NormalInverseGamma) and set(free) == {"mu", "sigma"}:
+        return Prior((MeanAndVarianceTerm(("mu", "sigma"), given),))
+    if isinstance(given, Distribution):
+        if len(free) != 1:
+            raise ValueError(
+                f"prior: say which of {list(free)} the {type(given).__name__} is for, as in "
+                f"prior={{{next(iter(supports))!r}: ...}}, or hold the others with fixed=."
+            )
+        (name,) = free
+        given = {"variance" if name == "sigma" and isinstance(given, InverseGamma) else name: given}
+    if isinstance(given, Mapping):
+        if "variance" not in supports and {"sigma", "variance"} <= given.keys():
+            raise ValueError("prior: give one for 'sigma' or one for 'variance', not both.")
+        return Prior(tuple(_term(name, density, free) for name, density in given.items()))
+    if callable(given) and not isinstance(given, type):
+        return Prior((FunctionTerm(tuple(free), given, is_joint=True),))
+    raise TypeError(
+        "prior must be a distribution such as Beta(2, 2), a dict of them by parameter name, or a "
+        f"log-density function, not {given!r}."
+    )
+
+
+def default_prior(model: Model) -> Distribution:
+    """The uniform prior of a probability. No other parameter has one that suits every unit."""
+    if list(model.supports) != ["p"]:
+        raise TypeError(f"posterior needs a `prior=` for {model.name}'s {list(model.supports)}.")
+    return Dirichlet(np.ones(model.shapes["p"])) if model.supports["p"].rank else Beta(1, 1)
+
+
+def _term(key: str, density: Any, free: dict[str, Support]) -> Term:
+    of_variance = key == "variance" and key not in free and "sigma" in free
+    name = "sigma" if of_variance else key
+    if name not in free:
+        raise ValueError(f"prior: {key!r} is not a free parameter. Choose from {list(free)}.")
+    if not isinstance(density, Distribution):
+        if not callable(density) or isinstance(density, type) or of_variance:
+            raise TypeError(f"prior[{key!r}] must be a distribution such as Normal(0, 1).")
+        return FunctionTerm((name,), density, is_joint=False)
+    fits_shape = (
+        isinstance(density, Dirichlet) == free[name].sums_to_one or not density.support.rank
+    )
+    if density.support.integer or not fits_shape or isinstance(density, NormalInverseGamma):
+        raise ValueError(
+            f"prior: {type(density).__name__} cannot be a prior for {key!r}, which takes "
+            f"{free[name]}."
+        )
+    return (VarianceTerm if of_variance else DistributionTerm)((name,), density)

@@ -1,0 +1,146 @@
+"""A prior: a product of terms, each a density on some of the parameters."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Distribution, Params
+from estimax.distributions.category_counts import share_estimate
+from estimax.distributions.dirichlet import Dirichlet
+from estimax.distributions.family import ClosedForm
+from estimax.distributions.inverse_gamma import InverseGamma, RootInverseGamma
+from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
+from estimax.numerics.derivatives import slope
+from estimax.numerics.supports import Support
+from estimax.numerics.trees import replace
+
+
+class Term(eqx.Module):
+    names: tuple[str, ...] = eqx.field(static=True)
+    """The parameters that the term is a density of."""
+
+    @abc.abstractmethod
+    def log_density(self, params: Params) -> Array:
+        """For parameters inside the support."""
+
+    def log_prob(self, params: Params) -> Array:
+        """For any parameters."""
+        return self.log_density(params)
+
+    def narrow(self, supports: dict[str, Support]) -> dict[str, Support]:
+        return supports
+
+
+class FunctionTerm(Term):
+    """A user's log density: of one parameter's value, or of the dict of all if `is_joint`."""
+
+    function: Callable[[Any], Array] = eqx.field(static=True)
+    is_joint: bool = eqx.field(static=True)
+
+    def log_density(self, params: Params) -> Array:
+        return jnp.sum(self.function(params if self.is_joint else params[self.names[0]]))
+
+
+class DistributionTerm(Term):
+    """A distribution of one parameter. A scalar one applies to each element of a vector."""
+
+    distribution: Distribution
+
+    def point(self, params: Params) -> Array:
+        """The argument of the distribution's density."""
+        return params[self.names[0]]
+
+    def params_at(self, point: Array) -> Params:
+        """The inverse of `point`. It takes leading axes."""
+        return {self.names[0]: point}
+
+    def marginals(self) -> dict[str, Distribution]:
+        """The scalar distribution of each parameter, or of each of its elements."""
+        return {self.names[0]: self.distribution.marginal()}
+
+    def log_density(self, params: Params) -> Array:
+        return jnp.sum(self.distribution.log_density(self.point(params)))
+
+    def log_prob(self, params: Params) -> Array:
+        return jnp.sum(self.distribution.log_prob(self.point(params)))
+
+    def narrow(self, supports: dict[str, Support]) -> dict[str, Support]:
+        name = self.names[0]
+        return supports | {name: supports[name].narrowed_to(self.distribution.support)}
+
+    def peak(self) -> ClosedForm:
+        """The mode, with the variances of the normal approximation there."""
+        mode = self.params_at(self.distribution._mode())
+        if isinstance(self.distribution, Dirichlet):
+            return share_estimate(mode["p"], jnp.maximum(self.distribution.alpha - 1, 1e-300).sum())
+
+        def variance(name: str) -> Array:
+            def along(x: Array) -> Array:
+                return self.log_density(mode | {name: x})
+
+            return -1 / slope(lambda x: slope(along, x), mode[name])
+
+        return ClosedForm(mode, {name: variance(name) for name in self.names})
+
+
+class VarianceTerm(DistributionTerm):
+    """A distribution of sigma². Its mode is that of the variance, reported as `sigma`."""
+
+    def point(self, params: Params) -> Array:
+        return params["sigma"] ** 2
+
+    def params_at(self, point: Array) -> Params:
+        return {"sigma": jnp.sqrt(point)}
+
+    def marginals(self) -> dict[str, Distribution]:
+        assert isinstance(self.distribution, InverseGamma)
+        return {"sigma": RootInverseGamma.of(**vars(self.distribution))}
+
+
+class MeanAndVarianceTerm(DistributionTerm):
+    """A NormalInverseGamma distribution of (mu, sigma²)."""
+
+    def point(self, params: Params) -> Array:
+        return jnp.stack([params["mu"], params["sigma"] ** 2], -1)
+
+    def params_at(self, point: Array) -> Params:
+        return {"mu": point[..., 0], "sigma": jnp.sqrt(point[..., 1])}
+
+    def marginals(self) -> dict[str, Distribution]:
+        assert isinstance(self.distribution, NormalInverseGamma)
+        sigma = VarianceTerm(("sigma",), self.distribution.of_variance)
+        return {"mu": self.distribution.of_mean} | sigma.marginals()
+
+
+class Prior(eqx.Module):
+    """Parameters that no term names have a flat prior."""
+
+    terms: tuple[Term, ...]
+
+    def log_density(self, params: Params) -> Array:
+        return sum((term.log_density(params) for term in self.terms), jnp.zeros(()))
+
+    def log_prob(self, params: Params) -> Array:
+        return sum((term.log_prob(params) for term in self.terms), jnp.zeros(()))
+
+    @property
+    def distribution_terms(self) -> list[DistributionTerm]:
+        return [term for term in self.terms if isinstance(term, DistributionTerm)]
+
+    @property
+    def has_kink(self) -> bool:
+        return any(term.distribution.has_kink for term in self.distribution_terms)
+
+    def map_distributions(self, function: Callable[[DistributionTerm], Any]) -> Self:
+        """The prior with each term's distribution replaced by `function(term)`."""
+        terms = (
+            replace(term, distribution=function(term))
+            if isinstance(term, DistributionTerm)
+            else term
+            for term in self.terms
+        )
+        return replace(self, terms=tuple(terms))

@@ -1,0 +1,59 @@
+"""The points from which the solver climbs."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Params
+from estimax.distributions.family import Start
+from estimax.inference.objective import Objective
+from estimax.numerics.supports import Support
+
+
+def starting_points(objective: Objective, given: Params) -> list[Start]:
+    """The model's own starts, or the one with the user's `given` values, then the prior's."""
+    screened = objective.prior is None and not objective.fixed and not given
+    first, *others = objective.likelihood.starts(objective.fixed | given, screened)
+    first, *others = (
+        s._replace(params=s.params | given | objective.fixed) for s in (first, *others)
+    )
+    if screened:
+        return [first, *others]
+    # What the data alone suggest may be no estimate at all, yet a prior or a fixed value gives one.
+    first = Start(first.params | _inside(objective, first.params))
+    others = [
+        start._replace(params=_blank_unless_inside(objective, start.params)) for start in others
+    ]
+    return [first] if given else [first, *others, *_prior_modes(objective, first.params)]
+
+
+def _prior_modes(objective: Objective, guess: Params) -> list[Start]:
+    """Where a prior conflicts with the data, the posterior can have a second peak near its mode."""
+    starts = []
+    for term in objective.prior.distribution_terms if objective.prior else ():
+        mode = term.params_at(term.distribution._mode())
+        mode = {
+            name: jnp.broadcast_to(value, jnp.shape(guess[name])) for name, value in mode.items()
+        }
+        exact = objective.likelihood.closed_form(objective.fixed | mode)
+        params = guess | (exact.params if exact else {}) | mode | objective.fixed
+        conflict = term.log_density(params) - term.log_density(guess)
+        params |= {name: jnp.where(conflict > 1, value, jnp.nan) for name, value in mode.items()}
+        starts.append(Start(_blank_unless_inside(objective, params)))
+    return starts
+
+
+def _inside(objective: Objective, params: Params) -> Params:
+    def pulled_in(support: Support, x: Array) -> Array:
+        if support.sums_to_one:
+            counts = jnp.nan_to_num(x) * objective.likelihood.n + 0.5
+            return jnp.where(support.interior.contains(x), x, counts / counts.sum())
+        return jnp.where((x > support.lower) & (x < support.upper), x, support.centre)
+
+    return {name: pulled_in(support, params[name]) for name, support in objective.free.items()}
+
+
+def _blank_unless_inside(objective: Objective, params: Params) -> Params:
+    free = objective.free.items()
+    return params | {
+        k: jnp.where(s.interior.contains(params[k]), params[k], jnp.nan) for k, s in free
+    }

@@ -1,0 +1,1 @@
+"""Confidence and credible intervals for one dataset: one file per kind."""

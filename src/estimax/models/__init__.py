@@ -1,0 +1,1 @@
+"""Models: what turns one dataset into a log-likelihood."""

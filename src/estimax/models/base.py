@@ -1,0 +1,126 @@
+"""The interface between a kind of model and the estimators."""
+
+import abc
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Distribution, Params
+from estimax.distributions.family import ClosedForm, Family, Start
+from estimax.distributions.sample import Sample
+from estimax.models.observations import Observations
+from estimax.numerics.supports import Support
+
+
+class Model(abc.ABC):
+    """Named parameters, and how they explain a dataset. It is hashable and holds no arrays."""
+
+    @property
+    @abc.abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abc.abstractmethod
+    def supports(self) -> dict[str, Support]:
+        """The parameters, in order."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each parameter."""
+        return dict.fromkeys(self.supports, ())
+
+    def sized(self, lengths: dict[str, int]) -> Self:
+        """The model for data whose vector fields ("values", "X") have rows of these lengths."""
+        return self
+
+    @property
+    def observation_rank(self) -> int:
+        """1 if each observation is a vector, else 0."""
+        return 0
+
+    @property
+    def known_ranks(self) -> dict[str, int]:
+        """The data keywords that go into `Observations.known`, with each one's rank per row."""
+        return {}
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The data keywords that have no default."""
+        return ()
+
+    @property
+    def allows_censoring(self) -> bool:
+        return False
+
+    def is_sample_of(self, *families: type[Family]) -> bool:
+        """Whether the observations are independent draws from one of these families."""
+        return False
+
+    @abc.abstractmethod
+    def clean(self, data: Observations) -> tuple[Sample, Array]:
+        """The usable observations, and whether they are all valid."""
+
+    @abc.abstractmethod
+    def log_terms(self, params: Params, sample: Sample) -> Array:
+        """Each observation's log-likelihood, before weights."""
+
+    @abc.abstractmethod
+    def likelihood(self, data: Observations) -> "Likelihood": ...
+
+    def distribution(self, params: Params, known: dict[str, Any]) -> Distribution:
+        """The distribution of an observation. `params` may have leading batch axes."""
+        raise TypeError(f"The model {self.name} has a likelihood but no distribution.")
+
+
+class Likelihood(eqx.Module):
+    """A model's log-likelihood for one dataset, holding only what it needs of the data."""
+
+    model: Model = eqx.field(static=True)
+    n: Array
+    valid: Array
+
+    @abc.abstractmethod
+    def __call__(self, params: Params) -> Array: ...
+
+    @abc.abstractmethod
+    def starts(self, fixed: Params, screened: bool) -> list[Start]:
+        """Where to climb from; see `Family.starts`. `screened` is false if there is a prior."""
+
+    def closed_form(self, fixed: Params) -> ClosedForm | None:
+        return None
+
+    @property
+    def has_concentration(self) -> bool:
+        """See `Family.has_concentration`."""
+        return False
+
+    def is_past_every_peak(self, params: Params) -> Array:
+        return jnp.asarray(False)
+
+    @property
+    def has_kink(self) -> bool:
+        return False
+
+    def rounded(self, width: Array) -> Self:
+        """See `Distribution.rounded`."""
+        return self
+
+    def kink_curvature(self, params: Params, peak: Params) -> Array | float:
+        """A quadratic about `peak` with the expected curvature that autodiff misses at a kink."""
+        return 0.0
+
+    @property
+    def samples(self) -> list[Sample]:
+        """The observations held. There are none if sufficient statistics stand in for them."""
+        return [node for node in jax.tree.leaves(self, _is_sample) if _is_sample(node)]
+
+    def filled(self) -> Self:
+        """See `Sample.filled`."""
+        return jax.tree.map(lambda x: x.filled() if _is_sample(x) else x, self, is_leaf=_is_sample)
+
+
+def _is_sample(node: Any) -> bool:
+    return isinstance(node, Sample)

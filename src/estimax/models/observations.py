@@ -1,0 +1,69 @@
+"""One dataset as it arrives: possibly with missing values, and possibly invalid."""
+
+import functools
+import operator
+from collections.abc import Callable
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.sample import Sample
+from estimax.numerics.supports import NON_NEGATIVE
+
+
+class Observations(eqx.Module):
+    """Observations along the first axis. NaN in any field makes an observation missing.
+
+    Each other field is a scalar, or has one entry per observation.
+    """
+
+    values: Array
+    weights: Array | None = None
+    censored: Array | None = None
+    known: dict[str, Array] = eqx.field(default_factory=dict)
+    """What else the model takes with each observation, such as `trials` or a row of `X`."""
+    length: Array | None = None
+    """How many leading rows are real, if the rest are padding."""
+    complete: bool = eqx.field(default=False, static=True)
+    """A promise that no value is missing or invalid, which leaves the checks out."""
+    dtype: str = eqx.field(default="float64", static=True)
+    """The precision of the passes over the data."""
+
+    def clean(self, admits: Callable[[Sample], Array]) -> tuple[Sample, Array]:
+        """The usable observations, and whether all of them are valid by `admits`."""
+        size = len(self.values)
+
+        def cast(field: Array) -> Array:
+            return jnp.asarray(field).astype(jnp.result_type(self.dtype))
+
+        def per_row(field: Array | None) -> Array | None:
+            return None if field is None else jnp.broadcast_to(cast(field), (size,))
+
+        values, weights, flags = cast(self.values), per_row(self.weights), per_row(self.censored)
+        known = {name: cast(value) for name, value in self.known.items()}
+        conditions = [] if weights is None else [weights != 0]
+        if self.length is not None:
+            conditions.append(jnp.arange(size, dtype=jnp.int32) < self.length)
+        if not self.complete:
+            fields = [self.values, self.weights, self.censored, *self.known.values()]
+            conditions += [_is_present(field, size) for field in fields if _can_be_nan(field)]
+        used = functools.reduce(operator.and_, conditions) if conditions else None
+        sample = Sample(values, used, weights, None if flags is None else flags == 1, known)
+        if self.complete:
+            return sample, jnp.asarray(True)
+        fine = admits(sample)
+        if weights is not None:
+            fine &= NON_NEGATIVE.contains(weights)
+        if flags is not None:
+            fine &= (flags == 0) | (flags == 1)
+        return sample, Sample(values, used).sum(jnp.where(fine, 0, 1).astype(values.dtype)) == 0
+
+
+def _can_be_nan(field: Array | None) -> bool:
+    return field is not None and jnp.issubdtype(jnp.result_type(field), jnp.floating)
+
+
+def _is_present(field: Array, size: int) -> Array:
+    present = ~jnp.isnan(field)
+    return jnp.broadcast_to(present.all(tuple(range(1, present.ndim))), (size,))
