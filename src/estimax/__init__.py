@@ -1,5 +1,8 @@
-"""Estimates of distribution parameters for many datasets at once."""
+"""Estimates of distribution parameters for many datasets at once.
 
-from estimax.study.summarize import summarize
+The public names are listed in `__init__.pyi`. Each is imported on first use.
+"""
 
-__all__ = ["summarize"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # pyright: ignore[reportUnsupportedDunderAll]

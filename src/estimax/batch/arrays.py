@@ -1,0 +1,51 @@
+"""From whatever holds a user's numbers to a NumPy array, with NaN for what is missing."""
+
+from typing import Any
+
+import numpy as np
+
+_READ_IN_PLACE = {np.dtype(code) for code in "?bBhHiIlLqQfd"}
+
+
+def as_array(value: Any, name: str) -> np.ndarray:
+    """Numbers are not copied if JAX can read them. Text comes back as an array of objects."""
+    if isinstance(value, np.ma.MaskedArray):
+        is_text = value.dtype.kind in "OUS"
+        return as_array(
+            np.where(np.ma.getmaskarray(value), None if is_text else np.nan, value.data), name
+        )
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths, which the data do not.") from None
+    if array.dtype in _READ_IN_PLACE:
+        return array
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}. Convert it first.")
+    if array.dtype.kind not in "OUST":
+        return array.astype(np.float64)
+    import pandas as pd
+
+    array = np.array(value, dtype=object)
+    array[pd.isna(array)] = np.nan
+    kind = pd.api.types.infer_dtype(array.ravel())
+    is_numeric = kind in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+        "integer-na",
+        "boolean",
+        "decimal",
+        "empty",
+    )
+    return array.astype(np.float64) if is_numeric else array
+
+
+def as_numbers(value: Any, name: str) -> np.ndarray:
+    array = as_array(value, name)
+    if array.dtype == object:
+        odd = next((x for x in array.flat if not isinstance(x, int | float | np.number)), None)
+        if odd is not None:
+            raise TypeError(f"{name} must hold numbers, but has {odd!r}. Convert it first.")
+        return array.astype(np.float64)
+    return array

@@ -1,0 +1,74 @@
+"""From group labels to the number of each row's dataset."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def number_groups(groups: Any, among: "pd.Index | None" = None) -> tuple[np.ndarray, "pd.Index"]:
+    """Each row's group number, and the labels: sorted, or those of `among`.
+
+    `groups` is a column, or a frame, dict or list of columns. A missing label is a group too.
+    """
+    import pandas as pd
+
+    numbered = [_number_column(column, name) for name, column in _columns(groups).items()]
+    codes, labels = numbered[0]
+    if len(numbered) > 1:
+        if len({len(codes) for codes, _ in numbered}) > 1:
+            raise ValueError("groups has columns of different lengths.")
+        for more_codes, more_labels in numbered[1:]:
+            codes, _ = _number_column(codes.astype(np.int64) * len(more_labels) + more_codes, "")
+        member = np.empty(codes.max(initial=-1) + 1, np.intp)
+        member[codes] = np.arange(len(codes))
+        labels = pd.MultiIndex.from_arrays([level[part[member]] for part, level in numbered])
+    if among is None:
+        return codes, labels
+    places = among.get_indexer(labels)
+    if (places < 0).any():
+        raise ValueError(f"groups has {labels[places < 0][0]!r}, which the earlier data did not.")
+    return places[codes], among
+
+
+def _columns(groups: Any) -> dict[Any, Any]:
+    if isinstance(groups, Mapping):
+        return dict(groups)
+    if hasattr(groups, "columns"):
+        return {name: groups[name] for name in groups.columns}
+    is_several = (
+        isinstance(groups, list | tuple)
+        and groups
+        and hasattr(groups[0], "__array__")
+        and np.ndim(groups[0])
+    )
+    if is_several:
+        return {getattr(x, "name", None) or f"group_{i}": x for i, x in enumerate(groups)}
+    return {getattr(groups, "name", None) or "group": groups}
+
+
+def _number_column(column: Any, name: Any) -> tuple[np.ndarray, "pd.Index"]:
+    import pandas as pd
+
+    if isinstance(column, str) or (not isinstance(column, list | tuple) and np.ndim(column) != 1):
+        raise ValueError("groups must be a column of labels, one per observation, not a name.")
+    if hasattr(column, "to_arrow"):
+        column = column.to_arrow().to_pandas()
+    column = pd.Series(
+        column
+        if isinstance(column, list | tuple | pd.Series | pd.Categorical | np.ma.MaskedArray)
+        else np.asarray(column),
+        copy=False,
+    )
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
+        numbers = column.to_numpy()
+        if numbers.min() >= 0 and numbers.max() < 2 * len(numbers):
+            is_seen = np.zeros(int(numbers.max()) + 1, bool)
+            is_seen[numbers] = True
+            codes = numbers if is_seen.all() else (np.cumsum(is_seen) - 1)[numbers]
+            return codes, pd.Index(np.flatnonzero(is_seen), name=name)
+    codes, labels = pd.factorize(column, sort=True, use_na_sentinel=False)
+    return codes, pd.Index(labels, name=name)

@@ -1,0 +1,165 @@
+"""A batch of estimation problems: datasets with their model, prior and fixed values."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from estimax.batch.arrays import as_numbers
+from estimax.batch.datasets import Datasets
+from estimax.batch.dense import Field
+from estimax.batch.rows import Rows
+from estimax.batch.tiling import Bucket, map_datasets
+from estimax.inference.prior_parsing import parse_prior
+from estimax.inference.priors import DistributionTerm
+from estimax.inference.problem import Problem
+from estimax.models.base import Model
+from estimax.models.observations import Observations
+from estimax.numerics.trees import replace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    problem: Problem
+    """With `Rows` for leaves wherever the datasets differ."""
+    shape: tuple[int, ...]
+    buckets: list[Bucket] | None
+    groups: "pd.Index | None"
+    element_labels: list[Any] | None
+    fixed: dict[str, np.ndarray]
+    known: dict[str, np.ndarray]
+    """The values, such as `trials`, that are the same throughout each dataset."""
+
+    @property
+    def model(self) -> Model:
+        return self.problem.model
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name in self.model.supports if name not in self.fixed]
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """See `map_datasets`."""
+        return map_datasets(function, arguments, math.prod(self.shape), self.buckets)
+
+    def shaped(self, tree: Any) -> Any:
+        """A result of `map`, with the batch's own leading axes."""
+        return jax.tree.map(lambda rows: rows.reshape(self.shape + rows.shape[1:]), tree)
+
+    def by_parameter(self, values: dict[str, Any]) -> dict[str, Any]:
+        """`shaped`, and in the model's order of parameters, which JAX does not keep."""
+        order = [name for name in self.model.supports if name in values]
+        return {name: self.shaped(values[name]) for name in dict.fromkeys([*order, *values])}
+
+
+def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any) -> Job:
+    model, partition = datasets.model, datasets.partition
+    if np.dtype(dtype).name not in ("float32", "float64"):
+        raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
+    held = _parameter_values(model, fixed, "fixed")
+    settings = {"fixed": held, "start": _parameter_values(model, start, "start"), "prior": None}
+    if prior is not None:
+        parsed = parse_prior(prior, model.supports, held)
+        settings["prior"] = parsed.map_distributions(lambda term: _prior_fields(model, term))
+
+    if partition is None:
+        shape = _batch_shape((), datasets.fields | settings)
+        arrays = {name: field.rows_or_shared(shape) for name, field in datasets.fields.items()}
+        arrays["values"] = datasets.fields["values"].rows(shape)
+    else:
+        shape = _batch_shape(partition.lengths.shape, settings)
+        if shape != partition.lengths.shape:
+            raise ValueError(
+                "fixed, start and prior need one value, or one for each of the "
+                f"{len(partition.lengths)} datasets."
+            )
+        arrays = {
+            k: partition.rows(f.array) if f.array.ndim else f.array
+            for k, f in datasets.fields.items()
+        }
+        arrays["length"] = Rows(partition.lengths.astype(np.int32))
+
+    known = {name: arrays.pop(name) for name in model.known_ranks if name in arrays}
+    data = Observations(**arrays, known=known, dtype=np.dtype(dtype).name)
+    settings = jax.tree.map(lambda field: field.rows_or_shared(shape), settings, is_leaf=_is_field)
+    constant = {
+        name: field.array.astype(float)
+        if field.rank == 0 and (partition is None or not field.array.ndim)
+        else np.array(np.nan)
+        for name, field in datasets.fields.items()
+        if name in known
+    }
+    return Job(
+        Problem(model, data, **settings),
+        shape,
+        partition and partition.buckets(),
+        datasets.groups,
+        datasets.element_labels,
+        {name: field.array for name, field in held.items()},
+        constant,
+    )
+
+
+def _is_field(node: Any) -> bool:
+    return isinstance(node, Field)
+
+
+def _batch_shape(shape: tuple[int, ...], arguments: dict[str, Any]) -> tuple[int, ...]:
+    for name, argument in arguments.items():
+        for field in jax.tree.leaves(argument, _is_field):
+            try:
+                shape = (
+                    np.broadcast_shapes(shape, field.batch_shape) if field.batch_shape else shape
+                )
+            except ValueError:
+                raise ValueError(
+                    f"{name} is given for a batch of shape {field.batch_shape}, which does not "
+                    f"broadcast against the datasets' shape {shape}."
+                ) from None
+    return shape
+
+
+def _parameter_values(model: Model, given: Any, argument: str) -> dict[str, Field]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{argument} must be a dict from parameter names to values.")
+    fields = {}
+    for name, value in given.items():
+        if name not in model.supports:
+            raise ValueError(
+                f"{argument}: {model.name} has no {name!r}. Choose from {list(model.supports)}."
+            )
+        label, support, shape = f"{argument}[{name!r}]", model.supports[name], model.shapes[name]
+        array = as_numbers(value, label).astype(np.float64)
+        if support.rank and array.shape[-1:] != shape:
+            raise ValueError(f"{label} needs {shape[0]} values on its last axis.")
+        support.check(array, label)
+        fields[name] = Field(array, support.rank)
+    return fields
+
+
+def _prior_fields(model: Model, term: DistributionTerm) -> Any:
+    """The term's distribution with a `Field` for each array, after checking that it is proper."""
+    distribution, shape = term.distribution, model.shapes[term.names[0]]
+    fields = {}
+    for name, support in distribution.field_supports().items():
+        label, array = (
+            f"prior: {type(distribution).__name__}'s {name}",
+            np.asarray(getattr(distribution, name), float),
+        )
+        dataclasses.replace(support, closed_below=False).check(array, label)
+        # A scalar prior on a vector parameter may differ from element to element.
+        is_elementwise = bool(shape) and not distribution.support.rank
+        if (support.rank or is_elementwise) and array.shape[-1:] not in (
+            [shape, (), (1,)] if is_elementwise else [shape]
+        ):
+            raise ValueError(f"{label} has {array.shape[-1]} values, but needs {shape[0]}.")
+        fields[name] = Field(array, support.rank + is_elementwise)
+    return replace(distribution, **fields)

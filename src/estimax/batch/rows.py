@@ -1,0 +1,72 @@
+"""Arrays with one row per dataset, read a slab at a time and without a copy where possible."""
+
+import ctypes
+import math
+import mmap
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+ALIGNMENT = 64
+"""JAX reads a host array in place only if its address is a multiple of this."""
+
+
+def aligned_empty(length: int, dtype: np.dtype) -> np.ndarray:
+    raw = np.empty(length * dtype.itemsize + ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % ALIGNMENT :][: length * dtype.itemsize].view(dtype)
+
+
+class Rows:
+    """The rows of an array whose first `batch_rank` axes index the datasets, in C order."""
+
+    def __init__(
+        self, array: np.ndarray, batch_rank: int = 1, picked: np.ndarray | None = None
+    ) -> None:
+        """`picked` gives the row for each dataset, if they are not simply all, in order."""
+        self.batch_shape, self.shape = array.shape[:batch_rank], array.shape[batch_rank:]
+        if batch_rank != 1 and (array.flags.c_contiguous or batch_rank == 0):
+            self.batch_shape = (math.prod(self.batch_shape),)
+        self.array, self.picked = array.reshape(self.batch_shape + self.shape), picked
+        self.dtype, self.row_length = array.dtype, math.prod(self.shape)
+
+    def subset(self, datasets: np.ndarray, width: int) -> "Rows":
+        return Rows(self.array, len(self.batch_shape), datasets)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        if self.picked is None and len(self.batch_shape) == 1:
+            return self.array[start:stop]
+        rows = np.arange(start, stop) if self.picked is None else self.picked[start:stop]
+        return self.array[np.unravel_index(rows, self.batch_shape)]
+
+    def window(self, start: int, stop: int, length: int) -> tuple[np.ndarray, int] | None:
+        """An aligned flat view of `length` elements that holds these rows, and their offset in it.
+
+        NumPy does not align its arrays, so the view may overhang the array. It stays within the
+        array's own memory pages, and the overhang is never used. None if there is no such view.
+        """
+        array, itemsize = self.array, self.dtype.itemsize
+        if self.picked is not None or not array.flags.c_contiguous or not array.flags.aligned:
+            return None
+        address = array.ctypes.data
+        first, last = (address + row * self.row_length * itemsize for row in (start, stop))
+        page_end = -(-(address + array.nbytes) // mmap.PAGESIZE) * mmap.PAGESIZE
+        begin = min(first, page_end - length * itemsize) // ALIGNMENT * ALIGNMENT
+        if begin <= address - ALIGNMENT or last > min(
+            begin + length * itemsize, address + array.nbytes
+        ):
+            return None
+        memory = (ctypes.c_byte * (length * itemsize)).from_address(begin)
+        return np.frombuffer(memory, self.dtype), (first - begin) // itemsize
+
+
+class RaggedRows:
+    """Datasets of different lengths, stored end to end."""
+
+    def __init__(self, array: np.ndarray, starts: np.ndarray) -> None:
+        """`array` must run on past the last dataset by the widest width asked for."""
+        self.array, self.starts = array, starts
+
+    def subset(self, datasets: np.ndarray, width: int) -> Rows:
+        """These datasets, each padded to `width` with whatever follows it."""
+        windows = np.moveaxis(sliding_window_view(self.array, width, 0), -1, 1)
+        return Rows(windows, 1, self.starts[datasets])

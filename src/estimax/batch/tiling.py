@@ -1,0 +1,101 @@
+"""Mapping a function of one dataset over a batch, on every core or accelerator."""
+
+import contextvars
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from estimax.batch.kernel import Leaf, cached_kernel, tile_rows
+from estimax.batch.rows import RaggedRows, Rows
+from estimax.batch.threads import core_count, share_out
+
+on_progress: contextvars.ContextVar[Callable[[int, int], None] | None] = contextvars.ContextVar(
+    "on_progress", default=None
+)
+"""Set it to be called with (datasets done, datasets in all) as a batch proceeds."""
+
+
+class Bucket(NamedTuple):
+    """Ragged datasets that are padded to one width."""
+
+    datasets: np.ndarray
+    width: int
+
+
+def map_datasets(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    size: int,
+    buckets: list[Bucket] | None = None,
+) -> Any:
+    """`function(*arguments)` for each of `size` datasets, as a pytree of NumPy arrays of rows.
+
+    In the pytree `arguments`, a `Rows` leaf has a row per dataset and any other leaf is shared.
+    `RaggedRows` leaves need `buckets`. The same `function` object reuses its compiled kernel.
+    """
+    leaves, structure = jax.tree.flatten(arguments)
+    batch = _Batch(function, structure, size)
+    with jax.enable_x64(), jax.core.eval_context():
+        if not buckets or not any(isinstance(leaf, RaggedRows) for leaf in leaves):
+            batch.compute(leaves, None)
+        else:
+            for datasets, width in buckets:
+                batch.compute(
+                    [
+                        x.subset(datasets, width) if isinstance(x, Rows | RaggedRows) else x
+                        for x in leaves
+                    ],
+                    datasets,
+                )
+    return batch.output_structure.unflatten(batch.outputs)
+
+
+def per_dataset(tree: Any) -> Any:
+    """A result of `map_datasets`, as an argument to another call."""
+    return jax.tree.map(Rows, tree)
+
+
+class _Batch:
+    def __init__(self, function: Callable[..., Any], structure: Any, size: int) -> None:
+        self.function, self.structure, self.size = function, structure, size
+        self.outputs: list[np.ndarray] = []
+        self.output_structure: Any = None
+        self.done, self.report = [], on_progress.get()
+
+    def compute(self, arguments: list[Any], datasets: np.ndarray | None) -> None:
+        """Fill in the outputs of `datasets`, or of all."""
+        size = self.size if datasets is None else len(datasets)
+        arguments = [x if isinstance(x, Rows) else np.asarray(x) for x in arguments]
+        leaves = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in arguments)
+        devices = jax.local_devices()
+        platform = devices[0].platform
+        kernel = cached_kernel(
+            self.function, self.structure, leaves, platform, tile_rows(leaves, platform, size)
+        )
+        if self.output_structure is None:
+            self.output_structure = kernel.structure
+            self.outputs = [np.empty((self.size, *x.shape), x.dtype) for x in kernel.outputs]
+
+        def work(worker: int, span: range) -> None:
+            place = (
+                slice(span.start, span.stop)
+                if datasets is None
+                else datasets[span.start : span.stop]
+            )
+
+            def store(number: int, values: np.ndarray) -> None:
+                self.outputs[number][place] = values
+
+            kernel.run(arguments, span, size, devices[worker % len(devices)], store)
+            if self.report:
+                self.done.append(len(span))
+                self.report(sum(self.done), self.size)
+
+        # On an accelerator, a second worker transfers one slab while the first computes another.
+        workers = max(core_count(), len(devices)) if platform == "cpu" else 2 * len(devices)
+        tiles = -(-size // kernel.tile)
+        step = min(-(-tiles // workers) * kernel.tile, kernel.slab) or 1
+        spans = [range(start, min(start + step, size)) for start in range(0, size, step)]
+        share_out(work, spans, min(workers, len(spans)))

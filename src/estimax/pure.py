@@ -1,0 +1,164 @@
+"""Pure JAX functions of one dataset, which compose with a caller's `jit`, `vmap` and `grad`.
+
+The estimators take the model and the data keywords of the batch calls, and return JAX arrays.
+Traced, they need 64-bit mode.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from estimax.distributions.base import Distribution, Params
+from estimax.distributions.categorical import Categorical
+from estimax.inference.climb import Solver
+from estimax.inference.maximize import maximize
+from estimax.inference.objective import Estimate
+from estimax.inference.posterior import Belief, infer
+from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.inference.problem import Problem
+from estimax.models.lookup import as_model, check_keywords
+from estimax.models.observations import Observations
+from estimax.numerics.precision import as_float, call_in_float64, is_traced, require_float64
+from estimax.numerics.trees import replace
+
+__all__ = ["fit_map", "fit_mle", "log_likelihood", "log_posterior", "posterior"]
+
+
+def log_likelihood(distribution: Distribution, data: Any, **keywords: Any) -> Any:
+    """The log-likelihood of `data`, summed over its last axis of observations, skipping NaN.
+
+    The keywords are `weights`, `censored`, and the family's own such as `trials`. Leading axes
+    broadcast against the distribution's. Concrete input gives float64 NumPy arrays.
+    """
+    return _evaluate(_log_likelihood, distribution, as_float(data), _floats(keywords))
+
+
+def log_posterior(distribution: Distribution, data: Any, prior: Any, **keywords: Any) -> Any:
+    """`log_likelihood` plus the log prior at the distribution's parameters; not normalised."""
+    parsed = parse_prior(prior, distribution.parameter_supports())
+
+    def log_prior(distribution: Distribution) -> Array:
+        supports, shape = distribution.parameter_supports(), distribution.batch_shape
+        signature = ",".join(f"({'k' * support.rank})" for support in supports.values()) + "->()"
+        at = jnp.vectorize(
+            lambda *values: parsed.log_prob(dict(zip(supports, values, strict=True))),
+            signature=signature,
+        )
+        return jnp.broadcast_to(at(*(getattr(distribution, name) for name in supports)), shape)
+
+    prior_part = (
+        log_prior(distribution) if is_traced(parsed) else _evaluate(log_prior, distribution)
+    )
+    return log_likelihood(distribution, data, **keywords) + prior_part
+
+
+def _floats(keywords: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name: as_float(value) for name, value in (keywords or {}).items() if value is not None}
+
+
+def _evaluate(function: Callable[..., Array], *arguments: Any) -> Any:
+    return function(*arguments) if is_traced(arguments) else call_in_float64(function, *arguments)
+
+
+@jax.jit
+def _log_likelihood(distribution: Distribution, data: Array, keywords: dict[str, Array]) -> Array:
+    weights, censored = keywords.pop("weights", 1.0), keywords.pop("censored", None)
+    rank, supports = distribution.support.rank, distribution.field_supports()
+    data = data[None] if data.ndim == rank else data
+    # Every field gets an axis for the observations.
+    fields = {
+        name: jnp.expand_dims(getattr(distribution, name), -1 - s.rank)
+        for name, s in supports.items()
+    }
+    member = replace(distribution, **fields).given(**keywords)
+    is_missing = jnp.isnan(data).any(-1) if rank else jnp.isnan(data)
+    used = ~is_missing & (weights != 0)
+    # A harmless stand-in keeps NaN out of the gradient.
+    stand_in = jax.lax.stop_gradient(
+        member._mode() if member.support.is_real_line else member.support.centre
+    )
+    data = jnp.where(used[..., None] if rank else used, data, stand_in)
+    terms = member.log_prob(data)
+    if censored is not None:
+        terms = jnp.where(censored == 1, member.log_survival(data), terms)
+    return jnp.sum(jnp.where(used, weights * terms, 0), -1)
+
+
+def fit_mle(model: Any, data: Any, **options: Any) -> Estimate:
+    """The MLE of one dataset of shape (n,) or (n, K): params, stderr, cov, loglik, n, status."""
+    return fit_map(model, data, None, **options)
+
+
+def fit_map(
+    model: Any,
+    data: Any,
+    prior: Any,
+    *,
+    optimizer: optax.GradientTransformation | None = None,
+    max_steps: int | None = None,
+    **options: Any,
+) -> Estimate:
+    """The posterior mode of one dataset."""
+    solver = Solver(optimizer, max_steps)
+    return _estimate(
+        functools.partial(_maximize, solver=solver), _problem(model, data, prior, **options)
+    )
+
+
+def posterior(model: Any, data: Any, prior: Any = None, **options: Any) -> Belief:
+    """The posterior of one dataset: mean(), std(), mode(), marginals(), log_evidence, n, status."""
+    problem = _problem(model, data, prior, **options)
+    if prior is None:
+        uniform = parse_prior(default_prior(problem.model), problem.model.supports)
+        problem = replace(problem, prior=uniform)
+    return _estimate(_infer, problem)
+
+
+def _problem(
+    model: Any,
+    data: Any,
+    prior: Any,
+    *,
+    fixed: Params | None = None,
+    start: Params | None = None,
+    categories: int | None = None,
+    **keywords: Any,
+) -> Problem:
+    model, values, keywords = as_model(model), as_float(data), _floats(keywords)
+    check_keywords(model, set(keywords))
+    if values.ndim != 1 + model.observation_rank:
+        raise ValueError(f"data of shape {values.shape} is not one dataset. Use jax.vmap for more.")
+    parsed = None if prior is None else parse_prior(prior, model.supports, fixed or ())
+    known = {name: keywords.pop(name) for name in model.known_ranks if name in keywords}
+    lengths = {name: value.shape[-1] for name, value in known.items() if model.known_ranks[name]}
+    if model.is_sample_of(Categorical):
+        if categories is None and parsed is None:
+            raise TypeError("A traced categorical fit needs `categories=`, the number of them.")
+        lengths["values"] = categories or jax.tree.leaves(parsed)[0].shape[-1]
+    elif model.observation_rank:
+        lengths["values"] = values.shape[-1]
+    observations = Observations(values, known=known, **keywords)
+    return Problem(model.sized(lengths), observations, parsed, _floats(fixed), _floats(start))
+
+
+def _estimate(estimator: Callable[[Problem], Any], problem: Problem) -> Any:
+    if is_traced(problem):
+        require_float64("An estimator in estimax.pure")
+        return estimator(problem)
+    with jax.enable_x64(), jax.core.eval_context():
+        return estimator(problem)
+
+
+@functools.partial(jax.jit, static_argnames="solver")
+def _maximize(problem: Problem, solver: Solver) -> Estimate:
+    return maximize(problem.objective(), solver, problem.start)[0]
+
+
+@jax.jit
+def _infer(problem: Problem) -> Belief:
+    return infer(problem.objective())
