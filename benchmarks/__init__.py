@@ -1,0 +1,1 @@
+"""estimax beside its peers. Run `python -m benchmarks --help`."""
