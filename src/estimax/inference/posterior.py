@@ -1,6 +1,6 @@
 """The posterior of one dataset."""
 
-import abc
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Distribution, Params
+from estimax.inference.belief import Belief
 from estimax.inference.conjugate import PAIRS, Pair, find_pair, updated_term
 from estimax.inference.objective import Objective
 from estimax.inference.priors import DistributionTerm
@@ -15,35 +16,10 @@ from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
 
 
-class Belief(eqx.Module):
-    """A posterior of the free parameters. Its values are NaN unless `status` is OK."""
-
-    log_evidence: Array
-    n: Array
-    status: Array
-
-    @property
-    @abc.abstractmethod
-    def method(self) -> str:
-        """The name of the route taken."""
-
-    @abc.abstractmethod
-    def marginals(self) -> dict[str, Distribution]:
-        """The scalar distribution of each free parameter, or of each of its elements."""
-
-    @abc.abstractmethod
-    def mode(self) -> Params: ...
-
-    def mean(self) -> Params:
-        return {name: marginal._mean() for name, marginal in self.marginals().items()}
-
-    def std(self) -> Params:
-        return {name: jnp.sqrt(marginal._variance()) for name, marginal in self.marginals().items()}
-
-
 class ConjugateBelief(Belief):
     pair: Pair = eqx.field(static=True)
     term: DistributionTerm
+    has_simple_marginals: ClassVar[bool] = True
 
     @property
     def method(self) -> str:
@@ -54,6 +30,9 @@ class ConjugateBelief(Belief):
 
     def mode(self) -> Params:
         return self.term.params_at(self.term.distribution._mode())
+
+    def draw(self, key: Array, count: int) -> Params:
+        return self.term.params_at(self.term.distribution._draw(key, (count,)))
 
 
 def infer(objective: Objective) -> Belief:
