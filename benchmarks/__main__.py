@@ -70,9 +70,8 @@ def main():
     for kind, label in {None: "fastest peer", **KINDS}.items():
         ratios = [peer["ratio"] for result in results.values() if (peer := fastest(result, kind))]
         if ratios:
-            print(
-                f"{label}: geometric mean {statistics.geometric_mean(ratios):,.1f}×, least {min(ratios):,.1f}×"
-            )
+            mean = statistics.geometric_mean(ratios)
+            print(f"{label}: geometric mean {mean:,.1f}×, least {min(ratios):,.1f}×")
 
 
 if __name__ == "__main__":
