@@ -91,7 +91,7 @@ class Family(Distribution):
         return [Start(cls.screen(summary, guess) if screened else guess)]
 
     @classmethod
-    def is_past_every_peak(cls, params: Params) -> Array:
+    def is_past_every_peak(cls, params: Params, n: Array) -> Array:
         """Whether a climb that gets here can only run on to an unbounded likelihood."""
         return jnp.asarray(False)
 

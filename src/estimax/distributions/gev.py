@@ -15,7 +15,6 @@ from estimax.numerics.exponential_powers import power_mean, power_variance
 from estimax.numerics.supports import POSITIVE, REAL
 
 _LOG1P_SERIES = [(-1) ** power / (power + 1) for power in range(10)]
-_HEAVIEST_TAIL = 10
 
 
 class GEV(LocationScale):
@@ -103,9 +102,10 @@ class GEV(LocationScale):
         ]
 
     @classmethod
-    def is_past_every_peak(cls, params: Params) -> Array:
-        # At either extreme an end of the range closes on an observation, with unbounded density.
-        return (params["shape"] < -1) | (params["shape"] > _HEAVIEST_TAIL)
+    def is_past_every_peak(cls, params: Params, n: Array) -> Array:
+        # Below −1 and above n − 1, an end of the range closes on an observation with unbounded
+        # density. The ridge up to n − 1 is too narrow to climb, and peaks lie far lower on it.
+        return (params["shape"] < -1) | (params["shape"] > jnp.minimum(n - 1, 3.5 + n / 8))
 
 
 def _holding(sample: Sample, params: Params, fixed: Params) -> Params:

@@ -133,7 +133,7 @@ class IndependentLikelihood(Likelihood):
         return self.family.has_concentration
 
     def is_past_every_peak(self, params: Params) -> Array:
-        return self.family.is_past_every_peak(params)
+        return self.family.is_past_every_peak(params, self.n)
 
     @property
     def has_kink(self) -> bool:
