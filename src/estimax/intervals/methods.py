@@ -1,33 +1,48 @@
 """Every confidence interval method, by name."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from estimax.intervals import proportion
-from estimax.intervals.base import Fitted, Limits, Method
+from estimax.intervals.base import Fitted, Limits, Method, sided_limits
 from estimax.intervals.exact import exact, is_normal
-from estimax.intervals.wald import wald
+from estimax.intervals.profile import profile
+from estimax.intervals.proportion import for_proportions
+from estimax.intervals.rate import garwood, is_poisson
+from estimax.intervals.wald import sandwich, transformed_wald, wald
 from estimax.models.base import Model
 
 METHODS: dict[str, Method] = {
     "wald": Method(wald),
-    "wilson": proportion.for_proportions(proportion.wilson),
-    "agresti_coull": proportion.for_proportions(proportion.agresti_coull),
-    "clopper_pearson": proportion.for_proportions(proportion.clopper_pearson),
-    "jeffreys": proportion.for_proportions(proportion.jeffreys),
-    "exact": Method(exact, is_normal),
+    "transformed_wald": Method(transformed_wald),
+    "profile": Method(profile, is_iterative=True),
+    "sandwich": Method(sandwich, needs_data=True),
+    "wilson": for_proportions(proportion.wilson),
+    "agresti_coull": for_proportions(proportion.agresti_coull),
+    "clopper_pearson": for_proportions(proportion.clopper_pearson, is_iterative=True),
+    "jeffreys": for_proportions(proportion.jeffreys, is_iterative=True),
+    "mid_p": for_proportions(proportion.mid_p, is_iterative=True),
+    "goodman": for_proportions(proportion.goodman, applies_to=proportion.is_multinomial),
+    "garwood": Method(garwood, is_poisson, is_iterative=True),
+    "exact": Method(exact, is_normal, allows_censoring=False),
 }
-_BEST_COVERAGE_FIRST = ["wilson", "exact", "wald"]
+_BEST_COVERAGE_FIRST = ["wilson", "garwood", "exact", "profile"]
 
 
-def choose_method(name: str | None, model: Model) -> str:
+def choose_method(name: str | None, model: Model, censored: bool = False) -> str:
     """The method's proper name, after checking that it suits the model. None picks the best."""
-    choices = [key for key, method in METHODS.items() if method.applies_to(model)]
+    choices = [
+        key
+        for key, method in METHODS.items()
+        if method.applies_to(model) and (method.allows_censoring or not censored)
+    ]
     if name is None:
         return next(key for key in _BEST_COVERAGE_FIRST if key in choices)
-    return match_name(name, choices, f"interval method for {model.name}")
+    return match_name(name, choices, f"interval method for {'censored ' * censored}{model.name}")
 
 
 def match_name(name: str, choices: list[str], kind: str) -> str:
@@ -38,9 +53,15 @@ def match_name(name: str, choices: list[str], kind: str) -> str:
     return spelled
 
 
-def confidence_limits(method: str, fitted: Fitted, level: Array) -> Limits:
-    """Two-sided limits, NaN where the fit failed."""
-    limits = METHODS[method].limits(fitted, (1 - level) / 2)
+def confidence_limits(
+    method: str, fitted: Fitted, level: Array, side: str = "both", options: Any = None
+) -> Limits:
+    """NaN where the fit failed, or a limit cannot be found. `options` is for the bootstrap."""
+
+    def limits_at(tail: Array) -> Limits:
+        return METHODS[method].limits(fitted, tail, *([] if options is None else [options]))
+
+    limits = sided_limits(limits_at, fitted.objective.free, level, side)
     return jax.tree.map(lambda limit: jnp.where(fitted.estimate.is_valid, limit, jnp.nan), limits)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.bernoulli import Bernoulli
 from estimax.distributions.binomial import Binomial
@@ -13,6 +13,8 @@ from estimax.distributions.category_counts import CategoryCounts
 from estimax.distributions.multinomial import Multinomial
 from estimax.intervals.base import Fitted, Limits, Method, both_tails
 from estimax.models.base import Model
+from estimax.numerics.elementary import log, log1p, sigmoid
+from estimax.numerics.log_f import log_peak_density, lower_tail
 from estimax.numerics.normal import normal_quantile
 from estimax.numerics.quantiles import beta_quantile
 
@@ -24,8 +26,14 @@ def is_proportion(model: Model) -> bool:
     return model.is_sample_of(Bernoulli, Binomial, Categorical, Multinomial)
 
 
-def for_proportions(formula: Formula) -> Method:
+def is_multinomial(model: Model) -> bool:
+    return model.is_sample_of(Categorical, Multinomial)
+
+
+def for_proportions(formula: Formula, **traits: Any) -> Method:
     def limits(fitted: Fitted, tail: Array) -> Limits:
+        if not fitted.objective.free:
+            return {}
         likelihood: Any = fitted.objective.likelihood
         summary = likelihood.summary
         if isinstance(summary, CategoryCounts):
@@ -36,7 +44,7 @@ def for_proportions(formula: Formula) -> Method:
         lower, upper = jnp.where(successes == 0, 0, lower), jnp.where(failures == 0, 1, upper)
         return {"p": (jnp.clip(lower, 0, 1), jnp.clip(upper, 0, 1))}
 
-    return Method(limits, is_proportion)
+    return Method(limits, is_proportion)._replace(**traits)
 
 
 def wilson(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array]:
@@ -46,6 +54,11 @@ def wilson(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array
     # The smaller root comes from their product, which avoids a subtraction.
     small, large = successes**2 / (trials * far), far / (trials + z * z)
     return jnp.where(z > 0, small, large), jnp.where(z > 0, large, small)
+
+
+def goodman(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array]:
+    """Limits that hold for all K categories at once: `wilson`, with the tail divided by K."""
+    return wilson(successes, failures, tail / len(successes))
 
 
 def agresti_coull(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array]:
@@ -67,3 +80,31 @@ def clopper_pearson(successes: Array, failures: Array, tail: Array) -> Array:
 def jeffreys(successes: Array, failures: Array, tail: Array) -> Array:
     """The equal-tailed interval under a Beta(½, ½) prior."""
     return beta_quantile(successes[None] + 0.5, failures[None] + 0.5, tail, both_tails(successes))
+
+
+def mid_p(successes: Array, failures: Array, tail: Array) -> Array:
+    """`clopper_pearson`, with the observed count's own probability halved in each tail."""
+    # The upper limit is one less the lower limit for the failures.
+    k, f = jnp.stack([successes, failures]), jnp.stack([failures, successes])
+    k = jnp.where(k > 0, k, 1)
+    peak, centre = log_peak_density(k, f + 1), log(k / (f + 1))
+
+    def newton_step(state: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
+        log_odds, step, count = state
+        p, q = sigmoid(log_odds), sigmoid(-log_odds)
+        at_least = lower_tail(k, f + 1, log_odds - centre, peak)
+        half_share = at_least.hazard / (2 * k * q)  # P(X = k) / 2 over P(X ≥ k)
+        excess = at_least.log_probability + log1p(-half_share) - log(tail)
+        rise = half_share * (k * q + f * p) / (1 - half_share)
+        step = jnp.where(jnp.abs(step) > 1e-13, jnp.clip(-excess / rise, -8, 8), 0)
+        return log_odds + step, jnp.where(jnp.abs(excess) < 1e-7, 0, step), count + 1
+
+    start = log((k + 0.5) / (f + 0.5)) + normal_quantile(tail) * jnp.sqrt(1 / k + 1 / (f + 1))
+    log_odds, _, _ = lax.while_loop(
+        lambda state: (jnp.abs(state[1]) > 0).any() & (state[2] < 60),
+        newton_step,
+        (start, jnp.ones_like(start), 0),
+    )
+    # With no failures the mid-p value never reaches one half.
+    log_odds = jnp.where((f == 0) & (tail >= 0.5), jnp.inf, log_odds)
+    return sigmoid(jnp.where(both_tails(successes), -log_odds, log_odds))
