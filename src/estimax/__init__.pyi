@@ -38,4 +38,9 @@ from .distributions.weibull import Weibull as Weibull
 from .numerics.status import Status as Status
 from .pure import log_likelihood as log_likelihood
 from .pure import log_posterior as log_posterior
+from .report.publish import run_study as run_study
+from .study.replaying import replay as replay
+from .study.results import StudyResults as StudyResults
+from .study.specification import Study as Study
+from .study.store import load_results as load_results
 from .study.summarize import summarize as summarize

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from estimax.cli.messages import PlainMessages
+from estimax.cli.report import report
+from estimax.cli.run import example, run, status
 from estimax.cli.summarize import summarize
 
 app = typer.Typer(
@@ -18,6 +20,10 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run)
+app.command()(example)
+app.command()(status)
+app.command()(report)
 app.command()(summarize)
 
 

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+    from estimax.study.replaying import Replay
+    from estimax.study.specification import Study
+
 
 @dataclass(frozen=True, repr=False)
 class StudyResults:
@@ -28,7 +31,8 @@ class StudyResults:
             undefined, such as `coverage` with no valid fit, is NaN. `valid` and `failed` are
             counts, or probabilities in an exact study, where every `mcse` is 0.
         failures: Design columns, `method, status, count`, with a row for each of `NO_ESTIMATE`,
-            `INVALID_DATA` and `NOT_CONVERGED`, even when its count is zero.
+            `INVALID_DATA` and `NOT_CONVERGED`, even when its count is zero. `first_failed` is
+            the first replication of the cell in which the method failed, with any status.
         ranks: Design columns, `method, parameter, bin, count`: the histogram of the truth's
             quantile in the posterior, in equal bins numbered from 0. It is flat for a calibrated
             posterior, and `summary` then has the measure `calibration_p_value`. None unless the
@@ -38,6 +42,7 @@ class StudyResults:
             to 1,000. None for an exact study or one with many cells.
         provenance: `format_version`, `versions` (package name to version) and `device`.
         folder: Where the study is stored, or None if it was run in memory.
+        study: The study itself, or None if the results were loaded from a folder.
     """
 
     config: dict[str, Any]
@@ -48,3 +53,14 @@ class StudyResults:
     sample: pd.DataFrame | None
     provenance: dict[str, Any]
     folder: Path | None
+    study: Study | None = None
+
+    def __repr__(self) -> str:
+        cells = len(self.summary[list(self.axes)].drop_duplicates())
+        return f"StudyResults({cells:,} cells, methods {', '.join(self.config['methods'])})"
+
+    def replay(self, replication: int, /, **cell: Any) -> Replay:
+        """The data and fits of one replication of the cell with these design values."""
+        from estimax.study.replaying import replay
+
+        return replay(self.study or self.config, replication, **cell)

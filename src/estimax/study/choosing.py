@@ -1,0 +1,107 @@
+"""The cheapest route that a cell allows, and roughly what it costs."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from estimax.distributions.family import Family
+from estimax.study.fitting import needs_observations
+from estimax.study.route import Route
+from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset
+from estimax.study.simulated import Simulated
+from estimax.study.source import Layout
+from estimax.study.tabulated import Enumerated, Tabulated, outcome_count
+from estimax.study.values import Law, StudyError
+
+MAX_DATASET_NUMBERS = 50_000_000
+MAX_OUTCOMES = 2_000_000
+_TABLE_SIZES = (128, 2048, 65536)
+_MOST_TRIALS_DEALT = 1000  # sharing a total among observations takes a step for each trial
+_PLAIN_KEYS = {"family", "n", "trials", "exposure", "prior"}
+
+Table = Mapping[str, Any]
+
+
+class Plan(NamedTuple):
+    route: type[Route]
+    layout: Layout
+    has_code: bool
+
+    @property
+    def may_pad(self) -> bool:
+        """A user's code is always shown datasets of their true size."""
+        return self.layout.size > 0 and not self.has_code
+
+
+def plan_for(data: Table, methods: Mapping[str, Table], exact: bool, has_code: bool) -> Plan:
+    hungry = [name for name, method in methods.items() if needs_observations(method, data)]
+    if exact:
+        _check_enumerable(data, methods, hungry)
+        return Plan(
+            Enumerated, Layout(_checked_size(data) if hungry else 0, False, True, 0), has_code
+        )
+    summary_first, table_size = _way_of_drawing(data)
+    if hungry or not summary_first:
+        return Plan(Simulated, layout_with_observations(data), has_code)
+    return Plan(Tabulated if table_size else Simulated, Layout(0, False, True, 0), has_code)
+
+
+def layout_with_observations(data: Table) -> Layout:
+    return Layout(_checked_size(data), False, *_way_of_drawing(data))
+
+
+def cost_of(plan: Plan, data: Table, methods: Mapping[str, Table], rows: int) -> float:
+    """Nanoseconds for a replication, to within a factor of a few. It only sizes the units."""
+    if plan.route is Tabulated:
+        return 2.0
+    numbers = numbers_per_dataset(data, plan.layout.size)
+    fits = sum(map(_fits_taken, methods.values()))
+    cost = 10 * rows + 5 * numbers + fits * (20 + 5 * numbers)
+    return cost * outcome_count(data) if plan.route is Enumerated else cost
+
+
+def _fits_taken(method: Table) -> float:
+    if method.get("interval") == "bootstrap":
+        return method["resamples"].value if "resamples" in method else 2000
+    return 20 if method["estimator"] == "posterior" or method.get("interval") == "profile" else 1
+
+
+def _way_of_drawing(data: Table) -> tuple[bool, int]:
+    """Whether the summary comes first, and the size of its CDF table. The methods have no say."""
+    if not _is_plain(data) or (data["n"] > 1 and data.get("trials", 1) > _MOST_TRIALS_DEALT):
+        return False, 0
+    if SHORTCUTS[data["family"]].law and _is_fixed(data):
+        outcomes = outcome_count(data)
+        if outcomes <= _TABLE_SIZES[-1]:
+            return True, next(size for size in _TABLE_SIZES if size >= outcomes)
+    return data["family"].draw_summary is not Family.draw_summary, 0
+
+
+def _is_plain(data: Table) -> bool:
+    family = data.get("family")
+    return family in SHORTCUTS and data.keys() <= _PLAIN_KEYS | family.field_supports().keys()
+
+
+def _is_fixed(data: Table) -> bool:
+    return "prior" not in data and not any(isinstance(value, Law) for value in data.values())
+
+
+def _checked_size(data: Table) -> int:
+    if numbers_per_dataset(data, data["n"]) > MAX_DATASET_NUMBERS:
+        raise StudyError("data.n", f"a dataset may hold up to {MAX_DATASET_NUMBERS:,} numbers")
+    return data["n"]
+
+
+def _check_enumerable(data: Table, methods: Mapping[str, Table], hungry: list[str]) -> None:
+    remedy = "Give a number of replications instead."
+    if not (_is_plain(data) and _is_fixed(data) and SHORTCUTS[data["family"]].summary_of):
+        names = ", ".join(family.family_name() for family, s in SHORTCUTS.items() if s.summary_of)
+        raise StudyError(
+            "replications",
+            f'"exact" needs uncontaminated data with a fixed truth from one of {names}. {remedy}',
+        )
+    if outcome_count(data) > MAX_OUTCOMES:
+        raise StudyError("data.n", f"gives over {MAX_OUTCOMES:,} outcomes to list. {remedy}")
+    count_is_all = data["n"] == 1 or data["family"].family_name() in ("bernoulli", "categorical")
+    for name in hungry:
+        if not count_is_all or methods[name].get("interval") == "bootstrap":
+            raise StudyError(f"methods.{name}", f"depends on more than the total count. {remedy}")

@@ -1,0 +1,38 @@
+"""Kernels compiled once, however many threads and studies ask for them."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+
+from estimax.numerics.compiler import tiled_jit
+
+_KERNELS_KEPT = 128
+_lookup = threading.Lock()
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.kernel: Any = None
+
+
+@functools.lru_cache(_KERNELS_KEPT)
+def _entry(_name: Hashable, _device: jax.Device) -> _Entry:
+    return _Entry()
+
+
+def compiled(
+    name: Hashable, function: Callable[..., Any], device: jax.Device, *example: Any
+) -> Callable[..., Any]:
+    """`function`, compiled for arguments like `example`. `name` must identify both."""
+    with _lookup:
+        entry = _entry(name, device)
+    with entry.lock:
+        if entry.kernel is None:
+            here = jax.sharding.SingleDeviceSharding(device)
+            jitted = tiled_jit(function, device.platform, in_shardings=here, out_shardings=here)
+            entry.kernel = jitted.lower(*example).compile()
+    return entry.kernel

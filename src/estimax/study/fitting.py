@@ -1,0 +1,189 @@
+"""Applying a study's methods to one replication, inside a trace."""
+
+import functools
+import inspect
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Distribution
+from estimax.inference.belief import Belief
+from estimax.inference.maximize import maximize
+from estimax.inference.objective import Estimate, Objective
+from estimax.inference.posterior import infer
+from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.intervals.base import Fitted, Limits, sided_limits
+from estimax.intervals.credible import CREDIBLE_METHODS
+from estimax.intervals.methods import METHODS, confidence_limits
+from estimax.models.base import Likelihood, Model
+from estimax.models.lookup import check_keywords
+from estimax.models.observations import Observations
+from estimax.numerics.status import Status
+from estimax.numerics.trees import replace
+from estimax.study.modelling import model_of
+from estimax.study.packing import distributions_in
+from estimax.study.reports import Report, from_user
+from estimax.study.source import Replication, Stream
+from estimax.study.values import StudyError, blamed_on
+
+
+class _Fit(NamedTuple):
+    objective: Objective
+    result: Estimate | Belief
+
+
+def needs_observations(method: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
+    """Whether the data's sufficient statistics are not enough for the method."""
+    if callable(method["estimator"]) or method["family"] is not data.get("family"):
+        return True
+    interval = METHODS.get(method["interval"])
+    return "link" in method or (interval is not None and interval.needs_data)
+
+
+def apply_methods(
+    methods: Mapping[str, dict[str, Any]], replication: Replication
+) -> dict[str, dict[str, Report]]:
+    """Each method's report on each parameter. Methods with the same estimator share one fit."""
+    reports, fits, likelihoods = {}, {}, {}
+    for name, method in distributions_in(dict(methods)).items():
+        with blamed_on(f"methods.{name}"):
+            if callable(method["estimator"]):
+                reports[name] = _by_user(method, replication)
+                continue
+            if method["fit"] not in fits:
+                fits[method["fit"]] = _fit(method, replication, likelihoods)
+            reports[name] = _report(method, fits[method["fit"]], replication)
+    return reports
+
+
+def _fit(method: dict[str, Any], replication: Replication, shared: dict[Model, Likelihood]) -> _Fit:
+    model = model_of(method)
+    if model not in shared:
+        shared[model] = _likelihood(model, method, replication)
+    model, prior = shared[model].model, method.get("prior")
+    if prior is None and method["estimator"] == "posterior":
+        prior = default_prior(model)
+    prior = None if prior is None else parse_prior(prior, model.supports, method["fixed"])
+    for term in prior.distribution_terms if prior else ():
+        shape, law = model.shapes[term.names[0]], term.distribution
+        for field in law.field_supports():
+            _check_length(f"the prior's {field}", getattr(law, field), shape)
+    for name, value in method["fixed"].items():
+        _check_length(f"fixed.{name}", value, model.shapes[name])
+    objective = Objective(shared[model], prior, method["fixed"])
+    is_posterior = method["estimator"] == "posterior"
+    return _Fit(objective, infer(objective) if is_posterior else maximize(objective)[0])
+
+
+def _check_length(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    if jnp.shape(value) not in ((), (1,), shape):
+        raise ValueError(f"{name} has {len(value)} values, and the parameter has shape {shape}")
+
+
+def _likelihood(model: Model, method: dict[str, Any], replication: Replication) -> Likelihood:
+    values = replication.values
+    is_own = (method["family"], method.get("link")) == (replication.family, values.get("link"))
+    if is_own and replication.has_summary:
+        sized: Any = model.sized(
+            {"values": len(values["p"])} if jnp.ndim(values.get("p", 0)) else {}
+        )
+        return sized.from_summary(replication.summary, values["n"])
+    data = _observations_for(model, replication)
+    lengths = {name: v.shape[-1] for name, v in data.known.items() if model.known_ranks[name]}
+    if model.observation_rank:
+        lengths["values"] = data.values.shape[-1]
+    elif "p" in model.supports and model.supports["p"].rank:  # labels do not say how many there are
+        target = method["truth"].get("p", "p")
+        lengths["values"] = len(values[target] if isinstance(target, str) else target)
+    data = replace(data, complete=is_own and replication.is_clean)
+    return model.sized(lengths).likelihood(data)
+
+
+def _observations_for(model: Model, replication: Replication) -> Observations:
+    """The dataset without the keywords that the model has no use for, but with any censoring."""
+    data = replication.observations
+    known = {name: value for name, value in data.known.items() if name in model.known_ranks}
+    check_keywords(model, set(known) | ({"censored"} if data.censored is not None else set()))
+    if data.values.ndim != 1 + model.observation_rank:
+        raise ValueError(f"{model.name} cannot be fitted to data of shape {data.values.shape}")
+    return replace(data, known=known)
+
+
+def _report(method: dict[str, Any], fit: _Fit, replication: Replication) -> dict[str, Report]:
+    result, limits = fit.result, _limits(method, fit, replication)
+    marginals: Mapping[str, Distribution] = {}
+    if isinstance(result, Belief):
+        marginals, stderr = result.marginals(), result.std()
+        points = _point(result, method.get("point", "mean"))
+    else:
+        points, stderr = result.params, result.stderr
+    status = result.status
+    for limit in (limit for pair in limits.values() for limit in pair):
+        gave_up = (status == Status.OK.value) & jnp.isnan(limit).any()
+        status = jnp.where(gave_up, Status.NOT_CONVERGED.value, status)
+    nothing = (jnp.nan, jnp.nan)
+    return {
+        name: Report(
+            points[name], stderr[name], *limits.get(name, nothing), status, marginals.get(name)
+        )
+        for name in fit.objective.free
+    }
+
+
+def _point(belief: Belief, kind: str) -> Mapping[str, Array]:
+    if kind == "median":
+        halves = CREDIBLE_METHODS["equal_tailed"](belief, jnp.asarray(0.5))
+        return {name: lower for name, (lower, _) in halves.items()}
+    return belief.mean() if kind == "mean" else belief.mode()
+
+
+def _limits(method: dict[str, Any], fit: _Fit, replication: Replication) -> Limits:
+    interval, level, side = method["interval"], method["level"], method.get("side", "both")
+    if interval == "none":
+        return {}
+    if isinstance(fit.result, Belief):
+        limits_at = functools.partial(CREDIBLE_METHODS[interval], fit.result)
+        return sided_limits(limits_at, fit.objective.free, level, side)
+    data = None
+    if METHODS[interval].needs_data:
+        data = _observations_for(fit.objective.likelihood.model, replication)
+    return confidence_limits(interval, Fitted(fit.objective, fit.result, data), level, side)
+
+
+def _by_user(method: dict[str, Any], replication: Replication) -> dict[str, Report]:
+    """Call `estimator(data, ...)` with its settings, and what else its signature names."""
+    estimator, data = method["estimator"], replication.observations
+    flags = {"weights": data.weights, "censored": data.censored}
+    offered = {"key": replication.key(Stream.METHODS), "level": method["level"], **data.known}
+    offered |= {name: value for name, value in flags.items() if value is not None}
+    names = list(inspect.signature(estimator).parameters)[1:]
+    wanted = {name: value for name, value in offered.items() if name in names}
+    return from_user(estimator(data.values, **wanted, **method["settings"]), method["level"])
+
+
+def targets(
+    name: str, method: Mapping[str, Any], values: Mapping[str, Any], parameters: Any
+) -> dict[str, tuple[Any, Any]]:
+    """The truth and the null value of each of the `parameters` whose truth is known.
+
+    A parameter's truth is the data's entry of its name, unless the method fits another family.
+    """
+
+    def resolve(target: Any) -> Any:
+        if callable(target):
+            names = inspect.signature(target).parameters
+            return target(**{key: value for key, value in values.items() if key in names})
+        return values[target] if isinstance(target, str) else target
+
+    family = method.get("family")
+    inherits = (family, method.get("link")) == (values.get("family"), values.get("link"))
+    inherits = inherits or not isinstance(family, type) or "generator" in values
+    stated = {p: p for p in parameters if inherits and p in values} | method["truth"]
+    if unknown := [p for p in (*stated, *method["null"]) if p not in parameters]:
+        raise StudyError(f"methods.{name}", f"estimates {list(parameters)}, not {unknown[0]!r}")
+    if not stated:
+        raise StudyError(f"methods.{name}.truth", f"must state one of {list(parameters)}")
+    null = method["null"]
+    return {p: (resolve(stated[p]), resolve(null.get(p, 0.0))) for p in parameters if p in stated}

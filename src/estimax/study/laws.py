@@ -1,0 +1,108 @@
+"""Distributions and priors as a study states them."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from estimax.distributions.base import Distribution
+from estimax.distributions.registry import DISTRIBUTIONS, distribution_named
+from estimax.numerics.supports import REAL, Support
+from estimax.study.values import (
+    ANY,
+    Law,
+    StudyError,
+    blamed_on,
+    entry,
+    number,
+    numeric,
+    one_or_axis,
+    plain,
+    table,
+    within,
+)
+
+
+def is_law(raw: Any) -> bool:
+    return isinstance(raw, Distribution) or entry(raw, "family") is not None
+
+
+def family_of(key: str, raw: Any) -> type[Distribution]:
+    if isinstance(raw, type) and issubclass(raw, Distribution):
+        return raw
+    with blamed_on(key):
+        return distribution_named(str(raw))
+
+
+def law(key: str, raw: Any, *, of_vector: bool = False, proper: bool = False) -> Law:
+    """A table such as `{ family = "beta", a = 5, b = 5 }`, or a distribution.
+
+    A scalar family that stands for the elements of a vector may have a vector in any field.
+    """
+    if isinstance(raw, Distribution):
+        raw = law_table(raw)
+    if not is_law(raw):
+        raise StudyError(key, f'must be like {{ family = "beta", a = 5, b = 5 }}, not {raw!r}')
+    family = family_of(within(key, "family"), entry(raw, "family"))
+    supports, fields = family.field_supports(), {}
+    for name, value in table(key, raw, ["family", *supports], required_fields(family)).items():
+        if name != "family":
+            elementwise = of_vector and isinstance(plain(value), list)
+            support = supports[name].vector if elementwise else supports[name]
+            if proper:
+                support = dataclasses.replace(support, closed_below=False)
+            fields[name] = numeric(within(key, name), value, support)
+    return Law(family, fields)
+
+
+def prior(key: str, raw: Any, supports: Mapping[str, Support]) -> Any:
+    """One law, a table of them by parameter, or a user's log density. A list is an axis."""
+
+    def term(key: str, raw: Any, of_vector: bool) -> Any:
+        return raw if callable(raw) else law(key, raw, of_vector=of_vector, proper=True)
+
+    def whole(key: str, raw: Any) -> Any:
+        if is_law(raw) or not isinstance(raw, Mapping):
+            return term(key, raw, any(support.rank for support in supports.values()))
+        names = [*supports, *(["variance"] if "sigma" in supports else [])]
+        if raw and all(isinstance(value, int | float) for value in raw.values()):
+            raise StudyError(within(key, "family"), 'is missing, as in family = "beta"')
+        return {
+            name: one_or_axis(
+                within(key, name),
+                value,
+                functools.partial(term, of_vector=bool(supports.get(name, REAL).rank)),
+            )
+            for name, value in table(key, raw, names).items()
+        }
+
+    return one_or_axis(key, raw, whole)
+
+
+def law_table(distribution: Distribution) -> dict[str, Any]:
+    fields = {name: getattr(distribution, name) for name in distribution.field_supports()}
+    return {"family": type(distribution)} | fields
+
+
+def is_built_in(family: Any) -> bool:
+    return isinstance(family, type) and family in DISTRIBUTIONS.values()
+
+
+def required_fields(family: type[Distribution]) -> list[str]:
+    """The parameters that have no default."""
+    fields = family.__dataclass_fields__
+    return [
+        n for n in family.parameter_supports() if not isinstance(fields[n].default, int | float)
+    ]
+
+
+def free_form(key: str, raw: Any) -> Any:
+    """A value for a user's code. A list is an axis, so a lone vector is written [[1, 2]]."""
+    raw = plain(raw)
+    if is_law(raw):
+        return law(key, raw)
+    if isinstance(raw, Mapping):
+        return numeric(key, raw)
+    if isinstance(raw, list) and raw and isinstance(raw[0], list):
+        return numeric(key, raw, ANY.vector)
+    return one_or_axis(key, raw, lambda k, v: v if isinstance(v, str | bool) else number(k, v, ANY))

@@ -1,0 +1,82 @@
+"""Any one replication again, with its data and its fits."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from estimax.study import frames, grid, values
+from estimax.study.choosing import layout_with_observations
+from estimax.study.jobs import prepare
+from estimax.study.ledger import Span
+from estimax.study.route import Job, Task
+from estimax.study.simulated import chance_of
+from estimax.study.source import Replication
+from estimax.study.specification import as_study
+from estimax.study.units import run_unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from estimax.study.api import Source
+
+
+class Replay(NamedTuple):
+    """`ex.fit_mle(family, replay.data, **replay.keywords)` fits the same dataset."""
+
+    data: np.ndarray
+    keywords: dict[str, np.ndarray]
+    """The data keywords, such as `trials`, `censored` and `X`."""
+    fits: pd.DataFrame
+    """A row for each method and parameter: truth, estimate, stderr, lower, upper and status."""
+
+
+def replay(study: Source, replication: int, /, **cell: Any) -> Replay:
+    """Draw and fit one replication, counted from 0, of the cell with these design values.
+
+    Only axes need naming. Write a dotted one as `**{"prior.a": 2}`.
+    """
+    study = as_study(study)
+    if study.is_exact:
+        raise ValueError("an exact study draws no replications")
+    index = int(values.number("replication", replication, values.INDEX))
+    seen: dict[str, Any] = {}
+
+    def matches(labels: dict[str, Any]) -> bool:
+        seen.update(labels)
+        return all(_same(labels[name], value) for name, value in cell.items() if name in labels)
+
+    jobs = prepare(study, matches)
+    values.table("", dict.fromkeys(cell.keys() - seen.keys()), seen)
+    if (found := len({job.keys.tobytes() for job in jobs})) != 1:
+        raise ValueError(f"{cell} picks {found} cells, not 1. The design columns are {list(seen)}.")
+    device = jax.local_devices()[0]
+    pieces = [
+        run_unit([Task(job, Span(job.fingerprint, index, index + 1), 1)], device) for job in jobs
+    ]
+    return Replay(*_dataset(jobs[0], index), frames.replicates(frames.design(jobs), jobs, pieces))
+
+
+def _same(label: Any, wanted: Any) -> bool:
+    wanted = values.plain(wanted)
+    wanted = grid.label(tuple(map(float, wanted)) if isinstance(wanted, list) else wanted)
+    if isinstance(label, str) or isinstance(wanted, str):
+        return str(label) == str(wanted)
+    return math.isclose(label, wanted, rel_tol=1e-12)
+
+
+def _dataset(job: Job, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    layout = layout_with_observations(job.data)
+
+    def draw(numbers: Any, chance: Any, index: Any) -> Any:
+        data = Replication(
+            job.route.scenario.unpacked(numbers)[0], layout, chance, index
+        ).observations
+        flags = {"weights": data.weights, "censored": data.censored}
+        return data.values, data.known | {name: x for name, x in flags.items() if x is not None}
+
+    with jax.enable_x64():
+        return jax.tree.map(np.array, jax.jit(draw)(job.numbers, chance_of(job, layout), index))

@@ -1,0 +1,81 @@
+"""How the cells that share a scenario are computed."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from estimax.study.ledger import Piece, Span
+from estimax.study.scenario import Reported, Row, Scenario
+
+
+class Job(NamedTuple):
+    """One cell of the grid, ready to run."""
+
+    fingerprint: str
+    """A digest of all that decides its results, except the number of replications."""
+    labels: dict[str, Any]
+    route: Route
+    data: dict[str, Any]
+    methods: dict[str, dict[str, Any]]
+    numbers: np.ndarray
+    """The data's and the methods' numbers, packed."""
+    keys: np.ndarray
+    """The cell's random key, and the study's."""
+    cost: float
+    """Rough nanoseconds for one replication."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.route.rows
+
+
+class Task(NamedTuple):
+    job: Job
+    span: Span
+    kept: int
+    """How many of the span's first replications to return one by one."""
+
+
+class Route(abc.ABC):
+    """Creating a route traces its scenario, so a study's mistakes show before any work."""
+
+    def __init__(self, key: str, scenario: Scenario, length: int, has_code: bool) -> None:
+        self.scenario, self.length = scenario, length
+        self.reported: list[Reported] = []
+        self.code = ""
+        """A digest of the traced program, if a user's code is part of it."""
+        with jax.enable_x64():
+            traced = self._on_tile.trace(*self._example())
+            if has_code:
+                self.code = hashlib.sha256(traced.lower().as_text().encode()).hexdigest()
+        self.key = key + self.code
+        self.rows = [row for reported in self.reported for row in reported.rows()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_on_tile"}
+
+    @abc.abstractmethod
+    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]: ...
+
+    @abc.abstractmethod
+    def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
+        """`Scenario.replicate`, mapped over a tile."""
+
+    @abc.abstractmethod
+    def _example(self) -> tuple[Any, ...]:
+        """Arguments for a CPU's tile."""
+
+    @functools.cached_property
+    def _on_tile(self) -> Any:
+        def replicate(*arguments: Any) -> Any:
+            outcomes, nulls, self.reported = self.scenario.replicate(*arguments)
+            return outcomes, nulls
+
+        return jax.jit(self._over_tile(replicate))

@@ -1,0 +1,74 @@
+"""Everything about a cell that a kernel is compiled for, and one replication as a function."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from estimax.numerics.status import Status
+from estimax.study.fitting import apply_methods, targets
+from estimax.study.packing import unpack
+from estimax.study.source import Chance, Layout, Replication
+from estimax.study.tally import Outcomes
+from estimax.study.values import StudyError, blamed_on
+
+Row = tuple[str, str]
+"""A method, and a parameter or an element of one."""
+
+
+class Reported(NamedTuple):
+    """A method's parameter, and the shape of that parameter."""
+
+    method: str
+    parameter: str
+    shape: tuple[int, ...]
+
+    def rows(self) -> list[Row]:
+        places = (f"[{', '.join(map(str, i))}]" if i else "" for i in np.ndindex(self.shape))
+        return [(self.method, self.parameter + place) for place in places]
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """`data` and `methods` are those of any one cell with this structure."""
+
+    data: dict[str, Any]
+    methods: Mapping[str, dict[str, Any]]
+    layout: Layout
+
+    def unpacked(self, numbers: Array) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        cell = unpack({"data": self.data, "methods": self.methods}, numbers)
+        return cell["data"], cell["methods"]
+
+    def replicate(
+        self, numbers: Array, chance: Chance, index: Array, count: Array | None = None
+    ) -> tuple[Outcomes, Array, list[Reported]]:
+        """The outcomes of one replication with a place for each row, its null values, its rows."""
+        data, methods = self.unpacked(numbers)
+        replication = Replication(data, self.layout, chance, index, count)
+        with blamed_on("data"):
+            values = replication.values
+            if self.layout.size:
+                _ = replication.observations
+        columns, reported, has_ranks = [], [], False
+        for name, reports in apply_methods(methods, replication).items():
+            for parameter, (truth, null) in targets(name, methods[name], values, reports).items():
+                *fields, status, posterior = reports[parameter]
+                shape = jnp.shape(fields[0])
+                if {jnp.shape(truth), jnp.shape(null)} - {shape, ()}:
+                    problem = f"{parameter} has shape {shape}, so its truth and null must too"
+                    raise StudyError(f"methods.{name}", problem)
+                fields = [jnp.where(status <= Status.BOUNDARY.value, x, jnp.nan) for x in fields]
+                rank = jnp.nan
+                if posterior is not None and replication.truth_is_drawn:
+                    rank, has_ranks = posterior.cdf(truth), True
+                column = (truth, *fields, status, rank, null)
+                columns.append(
+                    [jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column]
+                )
+                reported.append(Reported(name, parameter, shape))
+        *outcomes, ranks, nulls = (jnp.concatenate(parts) for parts in zip(*columns, strict=True))
+        return Outcomes(*outcomes, ranks if has_ranks else None), nulls, reported

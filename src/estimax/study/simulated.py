@@ -1,0 +1,115 @@
+"""The general route: draw, fit, interval and tally in one kernel, a cache-sized tile at a time."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from estimax.study.compiled import compiled
+from estimax.study.count_tables import thresholds
+from estimax.study.ledger import Piece
+from estimax.study.route import Job, Route, Task
+from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset
+from estimax.study.source import Chance, Layout
+from estimax.study.tally import FIELDS, merge, tally
+
+# A block of tiles is tallied at once, and a call works through several blocks.
+_TILE_NUMBERS, _BLOCK, _BLOCKS_PER_CALL = 2**14, 1024, 64
+_LARGEST_ACCELERATOR_TILE, _ACCELERATOR_BYTES_PER_NUMBER = 2**18, 512
+_MOST_UNMERGED_CALLS = 64
+
+
+def chance_of(job: Job, layout: Layout) -> Chance:
+    least, cdf = 0, np.ones(1)
+    if size := layout.table_size:
+        law: Any = SHORTCUTS[job.data["family"]].law
+        least, probabilities = law(job.data).table()
+        cdf = thresholds(probabilities, size)
+    return Chance(*job.keys, np.float64(least), cdf)
+
+
+class Simulated(Route):
+    _shrunk_by = 1
+    """Doubles each time that an accelerator runs out of memory."""
+
+    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
+        while True:
+            shrunk_by = self._shrunk_by
+            tile = max(self._tile(device) // shrunk_by, 1)
+            try:
+                return [self._run(task, tile, device) for task in tasks]
+            except jax.errors.JaxRuntimeError as error:
+                if "RESOURCE_EXHAUSTED" not in str(error):
+                    raise
+                if tile == 1:
+                    raise MemoryError("One replication does not fit on the device.") from error
+                self._shrunk_by = 2 * shrunk_by
+
+    def kernel(
+        self, tile: int, numbers: Array, chance: Chance, bounds: Array
+    ) -> tuple[Array, Array]:
+        """The tally of each block of replications in `bounds`, and the last block's outcomes."""
+        start, stop = bounds
+        block, rows = max(tile, _BLOCK), len(self.rows)
+
+        def add_block(number: Array, state: Any) -> Any:
+            first = start + number * block
+
+            def add_tile(number: Array, columns: Any) -> Any:
+                fresh = self._on_tile(numbers, chance, first + number * tile + jnp.arange(tile))
+                place = functools.partial(
+                    lax.dynamic_update_slice_in_dim, start_index=number * tile, axis=1
+                )
+                return jax.tree.map(place, columns, fresh)
+
+            tiles = jnp.minimum((stop - first - 1) // tile + 1, block // tile)
+            outcomes, nulls = columns = lax.fori_loop(0, tiles, add_tile, state[1])
+            index = (first + jnp.arange(block)).astype(float)
+            sums = tally(outcomes, (index < stop).astype(float), nulls, index)
+            return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), columns
+
+        like = jax.eval_shape(self._on_tile, numbers, chance, jnp.arange(tile))
+        columns = jax.tree.map(lambda _: jnp.zeros((rows, block)), like)
+        state = (jnp.zeros((_BLOCKS_PER_CALL, rows, FIELDS)), columns)
+        tallies, (outcomes, _) = lax.fori_loop(0, (stop - start - 1) // block + 1, add_block, state)
+        return tallies, outcomes
+
+    def _run(self, task: Task, tile: int, device: jax.Device) -> Piece:
+        job, span, kept = task
+        block, chance = max(tile, _BLOCK), chance_of(job, self.scenario.layout)
+        function = functools.partial(self.kernel, tile)
+        kernel = compiled((self.key, tile), function, device, job.numbers, chance, np.zeros(2, int))
+        tallies, columns, start = [], [], span.start
+        while start < span.stop:
+            wanted = span.start + kept - start
+            stop = min(start + block * (1 if wanted > 0 else _BLOCKS_PER_CALL), span.stop)
+            sums, outcomes = kernel(job.numbers, chance, np.array([start, stop]))
+            tallies.append(np.asarray(sums)[: -((start - stop) // block)])
+            if wanted > 0:
+                columns.append(np.array(outcomes[:-1])[..., :wanted])
+            if len(tallies) == _MOST_UNMERGED_CALLS:
+                tallies = [merge(np.concatenate(tallies))[None]]
+            start = stop
+        outcomes = np.concatenate(columns, axis=-1) if columns else None
+        return Piece(span, merge(np.concatenate(tallies)).copy(), outcomes)
+
+    def _tile(self, device: jax.Device | None = None) -> int:
+        """A power of two: what fits in a core's cache, or in a share of an accelerator's memory."""
+        numbers = max(1, numbers_per_dataset(self.scenario.data, self.scenario.layout.size))
+        if device is None or device.platform == "cpu":
+            rows = min(_TILE_NUMBERS // numbers, _BLOCK if numbers == 1 else 256)
+        else:
+            room = (device.memory_stats() or {}).get("bytes_limit", 2**32)
+            rows = min(room // (_ACCELERATOR_BYTES_PER_NUMBER * numbers), _LARGEST_ACCELERATOR_TILE)
+        return 1 << max(rows, 1).bit_length() - 1
+
+    def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
+        return jax.vmap(replicate, (None, None, 0), out_axes=1)
+
+    def _example(self) -> tuple[Any, ...]:
+        key, cdf = np.zeros(2, np.uint32), np.ones(self.scenario.layout.table_size or 1)
+        return np.zeros(self.length), Chance(key, key, np.float64(0), cdf), np.arange(self._tile())

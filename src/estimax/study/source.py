@@ -1,0 +1,181 @@
+"""Drawing one replication: its true parameters, and its dataset."""
+
+import enum
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from estimax.distributions.base import Distribution
+from estimax.distributions.normal import Normal
+from estimax.inference.prior_parsing import parse_prior
+from estimax.models.base import Model
+from estimax.models.observations import Observations
+from estimax.numerics import random
+from estimax.study.count_tables import count_uniform
+from estimax.study.data_table import parameters_of
+from estimax.study.modelling import model_of
+from estimax.study.packing import distributions_in
+from estimax.study.shortcuts import SHORTCUTS
+from estimax.study.values import Constant, Law, StudyError
+
+
+class Stream(enum.IntEnum):
+    """Each use of chance has its own child of the replication's key."""
+
+    TRUTH, VALUES, GIVEN_SUMMARY, COVARIATES, CONTAMINATED, OUTLIERS, CENSORING, METHODS = range(8)
+
+
+class Layout(NamedTuple):
+    """What a kernel knows of a cell's datasets when it is compiled."""
+
+    size: int
+    """The rows of a dataset, padding included. 0 if only its summary is drawn."""
+    padded: bool
+    summary_first: bool
+    table_size: int
+    """The length of the CDF table that the count is drawn from, or 0."""
+
+
+class Chance(NamedTuple):
+    """What decides a cell's draws."""
+
+    cell_key: Array
+    design_key: Array
+    """The same in every cell, for fixed covariates."""
+    least_count: Array
+    cdf: Array
+
+
+def is_drawn(data: Mapping[str, Any]) -> bool:
+    """Whether the truth differs from one replication to the next."""
+    names = data if "generator" in data else parameters_of(data)
+    return "prior" in data or any(isinstance(data.get(name), Law) for name in names)
+
+
+class Replication:
+    """One replication inside a trace. Only what a method asks for is drawn."""
+
+    def __init__(
+        self, data: dict[str, Any], layout: Layout, chance: Chance, index: Array, count: Any = None
+    ) -> None:
+        self._data, self._layout, self._chance, self._count = data, layout, chance, count
+        self._key = random.child_key(chance.cell_key, index)
+        self.family = data.get("family")
+        self.truth_is_drawn = is_drawn(data)
+        self.is_clean = "generator" not in data and "contamination" not in data
+
+    def key(self, stream: Stream) -> Array:
+        return random.child_key(self._key, int(stream))
+
+    @functools.cached_property
+    def values(self) -> dict[str, Any]:
+        """The cell's `[data]` entries, with this replication's draw in place of each prior."""
+        data = distributions_in(self._data)
+        supports = parameters_of(data)
+        for number, name in enumerate(sorted(data if "generator" in data else supports)):
+            if isinstance(law := data.get(name), Distribution):
+                data[name] = law._draw(self._truth_key(number), law.batch_shape)
+        if "prior" in data and supports:
+            prior = parse_prior(data["prior"], supports, data.keys() & supports.keys())
+            for number, term in enumerate(prior.distribution_terms, start=len(supports)):
+                law = term.distribution
+                data |= term.params_at(law._draw(self._truth_key(number), law.batch_shape))
+            for name in supports.keys() - data.keys():
+                raise StudyError(f"data.{name}", "is missing, and the prior does not draw it")
+        return data
+
+    @property
+    def has_summary(self) -> bool:
+        return self._layout.summary_first
+
+    @functools.cached_property
+    def summary(self) -> Any:
+        """The sufficient statistics, for a source that draws them first."""
+        count = self._count
+        if count is None and self._layout.table_size:
+            position = jnp.searchsorted(self._chance.cdf, count_uniform(self._key), method="scan")
+            count = self._chance.least_count + position
+        if count is None:
+            return self._member({}).draw_summary(self.key(Stream.VALUES), self.values["n"])
+        summary_of: Any = SHORTCUTS[self.family].summary_of
+        return summary_of(count, self.values)
+
+    @functools.cached_property
+    def observations(self) -> Observations:
+        values, size = self.values, self._layout.size
+        if "generator" in values:
+            return self._generated()
+        known = {name: values[name] for name in ("trials", "exposure", "offset") if name in values}
+        if "link" in values or "X" in getattr(self.family, "known_ranks", ()):
+            known["X"] = self._design()
+        if self.has_summary:
+            given_summary = SHORTCUTS[self.family].observations
+            x = given_summary(self.key(Stream.GIVEN_SUMMARY), self.summary, values, size)
+        else:
+            x = self._member(known)._draw(self.key(Stream.VALUES), (size,))
+        if "contamination" in values:
+            x = self._contaminated(x)
+        censored = None
+        if "censor_at" in values:
+            end = values["censor_at"]
+            if isinstance(end, Distribution):
+                end = end._draw(self.key(Stream.CENSORING), (size,))
+            x, censored = jnp.minimum(x, end), x > end
+        length = values["n"].astype(jnp.int32) if self._layout.padded else None
+        return Observations(x, censored=censored, known=known, length=length)
+
+    def _truth_key(self, number: int) -> Array:
+        return random.child_key(self.key(Stream.TRUTH), number)
+
+    def _member(self, known: dict[str, Array]) -> Any:
+        values = self.values
+        if "link" not in values and not isinstance(self.family, Model):
+            fields = self.family.field_supports()
+            return self.family.of(**{name: values[name] for name in fields if name in values})
+        model = model_of(values).sized({"X": known["X"].shape[1]} if "X" in known else {})
+        return model.distribution({name: values[name] for name in model.supports}, known)
+
+    def _design(self) -> Array:
+        """An intercept, then standard normal columns unless `covariates` says otherwise."""
+        values, size = self.values, self._layout.size
+        coef, laws = values.get("coef"), values.get("covariates", Normal.of(mu=0.0, sigma=1.0))
+        if coef is not None and jnp.ndim(coef) != 1:
+            raise StudyError("data.coef", "needs a list, such as mu = [0, 0], to give its length")
+        if isinstance(values.get("X"), Constant):
+            design = jnp.asarray(values["X"].value)
+        else:
+            fixed = values.get("fixed_covariates")
+            key = self._chance.design_key if fixed else self.key(Stream.COVARIATES)
+            slopes = 1 if coef is None else len(coef) - 1
+            laws = laws.values() if isinstance(laws, dict) else [laws] * slopes
+            columns = [law._draw(random.child_key(key, i), (size,)) for i, law in enumerate(laws)]
+            design = jnp.column_stack([jnp.ones(size), *columns])
+        if coef is not None and design.shape[1] != len(coef):
+            raise StudyError(
+                "data.coef", f"needs {design.shape[1]} values, intercept included, not {len(coef)}"
+            )
+        return design
+
+    def _contaminated(self, x: Array) -> Array:
+        law, size = self.values["contamination"], len(x)
+        outliers = law._draw(self.key(Stream.OUTLIERS), (size,))
+        if outliers.shape != x.shape:
+            raise StudyError("data.contamination", "must give observations of the data's shape")
+        share = self._data["contamination"].fields["share"]
+        replaced = random.uniform(self.key(Stream.CONTAMINATED), (size,)) < share
+        return jnp.where(replaced.reshape(size, *[1] * (x.ndim - 1)), outliers, x)
+
+    def _generated(self) -> Observations:
+        values = {name: value for name, value in self.values.items() if name != "n"}
+        made = values.pop("generator")(self.key(Stream.VALUES), self._layout.size, **values)
+        made = dict(made) if isinstance(made, Mapping) else {"data": made}
+        if "data" not in made:
+            raise StudyError(
+                "data.generator", 'must return an array, or a dict with the key "data"'
+            )
+        fields = {name: jnp.asarray(value, float) for name, value in made.items()}
+        x, weights, censored = (fields.pop(name, None) for name in ("data", "weights", "censored"))
+        return Observations(jnp.atleast_1d(x), weights, censored, fields)

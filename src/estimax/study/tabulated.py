@@ -1,0 +1,185 @@
+"""The route for counts: fit each distinct count once, and weight it by how often it occurs.
+
+The weights are a histogram of the simulated counts or, in an exact study, their probabilities.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from estimax.numerics.status import Status
+from estimax.study import count_tables
+from estimax.study.compiled import compiled
+from estimax.study.fitting import targets
+from estimax.study.ledger import Piece
+from estimax.study.packing import pack
+from estimax.study.route import Job, Route, Task
+from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset, total_trials
+from estimax.study.source import Chance
+from estimax.study.tally import FIRST_FAILED, Outcomes, merge, tally
+
+_TILE, _TILE_NUMBERS = 128, 2**14
+_TALLIED_AT_ONCE = 2**15
+
+
+class _Table(NamedTuple):
+    """A cell's possible counts."""
+
+    counts: np.ndarray
+    probabilities: np.ndarray
+    weights: np.ndarray
+
+
+def outcome_count(data: Mapping[str, Any]) -> int:
+    """At most how many counts a cell's table lists."""
+    if (law := SHORTCUTS[data["family"]].law) is None:
+        return math.comb(total_trials(data) + len(data["p"]) - 1, len(data["p"]) - 1)
+    least, greatest = law(data).window()
+    return greatest - least + 1
+
+
+class Tabulated(Route):
+    is_exact = False
+
+    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
+        tables = [self._table(task, device) for task in tasks]
+        fits, places = self._fit_distinct([task.job for task in tasks], tables, device)
+        aims = np.array([self._aims(task.job) for task in tasks])
+        tallies = _tallies(fits, places, [table.weights for table in tables], aims)
+        pieces = []
+        for task, table, place, aim, sums in zip(tasks, tables, places, aims, tallies, strict=True):
+            outcomes = None
+            if task.kept:
+                span = task.span._replace(stop=task.span.start + task.kept)
+                drawn = count_tables.positions(task.job.keys[0], table.probabilities, span, device)
+                kept = fits[..., place[np.concatenate(list(drawn))]]
+                outcomes = np.concatenate([np.broadcast_to(aim[0, :, None], kept[:1].shape), kept])
+            failing = (fits[-1][:, place] > Status.BOUNDARY) & (table.weights > 0)
+            if not self.is_exact and failing.any():
+                sums[:, FIRST_FAILED] = [_first_among(row, task, table, device) for row in failing]
+            pieces.append(Piece(task.span, sums, outcomes))
+        return pieces
+
+    def _table(self, task: Task, device: jax.Device) -> _Table:
+        data = task.job.data
+        if (law := SHORTCUTS[data["family"]].law) is None:
+            counts, probabilities = _multinomial_table(total_trials(data), np.array(data["p"]))
+        else:
+            least, probabilities = law(data).table()
+            counts = np.arange(least, least + len(probabilities), dtype=float)
+        if self.is_exact:
+            return _Table(counts, probabilities, probabilities)
+        drawn = count_tables.histogram(task.job.keys[0], probabilities, task.span, device)
+        return _Table(counts, probabilities, drawn)
+
+    def _fit_distinct(
+        self, jobs: Sequence[Job], tables: Sequence[_Table], device: jax.Device
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Fits of shape (5, rows, distinct), and where each cell's counts are among them."""
+        alike: dict[tuple[float, ...], list[int]] = defaultdict(list)
+        for i, job in enumerate(jobs):
+            settings = [job.data.get(name, 1) for name in ("n", "trials", "exposure")]
+            alike[*settings, *job.numbers[self._data_length :].tolist()].append(i)
+        counts, owners, places = [], [], [np.empty(0)] * len(jobs)
+        for members in alike.values():
+            listed = np.concatenate([tables[i].counts for i in members])
+            distinct, place = np.unique(listed, return_inverse=True, axis=0)
+            ends = np.cumsum([len(tables[i].counts) for i in members])
+            for i, part in zip(members, np.split(place + len(owners), ends), strict=False):
+                places[i] = part
+            counts.append(distinct)
+            owners += [members[0]] * len(distinct)
+        counts, numbers = np.concatenate(counts), np.array([job.numbers for job in jobs])
+        example = self._example()
+        kernel = compiled(self.key, self._on_tile, device, *example)
+        tile = len(example[0])
+        lanes = np.resize(np.arange(len(counts)), (-(-len(counts) // tile), tile))
+        parts = [
+            kernel(numbers[owner], counts[lane])
+            for lane, owner in zip(lanes, np.take(owners, lanes), strict=True)
+        ]
+        return np.concatenate(parts, axis=-1), places
+
+    def _aims(self, job: Job) -> np.ndarray:
+        """The truth and the null value of each row."""
+        aims = []
+        for method, group in itertools.groupby(self.reported, lambda reported: reported.method):
+            shapes = {reported.parameter: reported.shape for reported in group}
+            for name, pair in targets(method, job.methods[method], job.data, shapes).items():
+                aims += (
+                    np.broadcast(np.empty(shapes[name]), *pair) if shapes[name] else [(0, *pair)]
+                )
+        return np.array(aims, float).T[1:]
+
+    @property
+    def _data_length(self) -> int:
+        pack(self.scenario.data, numbers := [])
+        return len(numbers)
+
+    def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
+        def fit(numbers: Any, count: Any) -> Any:
+            # An exact study hands methods that need observations one arrangement of the count.
+            key = np.zeros(2, np.uint32)
+            outcomes, _ = replicate(numbers, Chance(key, key, np.zeros(()), np.ones(1)), 0, count)
+            return jax.numpy.stack(outcomes[1:-1])
+
+        return jax.vmap(fit, out_axes=2)
+
+    def _example(self) -> tuple[Any, ...]:
+        data, size = self.scenario.data, self.scenario.layout.size
+        tile = int(np.clip(_TILE_NUMBERS // max(numbers_per_dataset(data, size), 1), 1, _TILE))
+        return np.zeros((tile, self.length)), np.zeros((tile, *np.shape(data.get("p", 0))))
+
+
+class Enumerated(Tabulated):
+    is_exact = True
+
+
+def _tallies(
+    fits: np.ndarray, places: Sequence[np.ndarray], weights: Sequence[np.ndarray], aims: np.ndarray
+) -> list[np.ndarray]:
+    """Each cell's tally. Counts that occurred are dealt into equal rows, to tally many at once."""
+    used = [np.flatnonzero(weight) for weight in weights]
+    width = min(max(map(len, used)), 1024)
+    lines = np.array([-(-len(chosen) // width) for chosen in used])
+    starts = lines.cumsum() - lines
+    index, weight = np.zeros(lines.sum() * width, int), np.zeros(lines.sum() * width)
+    for start, chosen, place, own in zip(starts * width, used, places, weights, strict=True):
+        index[start : start + len(chosen)] = place[chosen]
+        weight[start : start + len(chosen)] = own[chosen]
+    index, weight = index.reshape(-1, width), weight.reshape(-1, width)
+    truth, null = np.repeat(aims, lines, axis=0).transpose(1, 2, 0)[..., None]
+    step, parts = max(1, _TALLIED_AT_ONCE // (width * len(truth))), []
+    for some in (slice(first, first + step) for first in range(0, len(index), step)):
+        outcomes = Outcomes(truth[:, some], *fits[..., index[some]])
+        parts.append(tally(outcomes, weight[some], null[:, some]).swapaxes(0, 1))
+    return [merge(cell) for cell in np.split(np.concatenate(parts), starts[1:])]
+
+
+def _first_among(chosen: np.ndarray, task: Task, table: _Table, device: jax.Device) -> float:
+    """The first replication of the task whose count is a chosen one."""
+    start = task.span.start
+    blocks: Iterator[np.ndarray] = count_tables.positions(
+        task.job.keys[0], table.probabilities, task.span, device
+    )
+    for positions in blocks if chosen.any() else ():
+        if (hits := chosen[positions]).any():
+            return start + hits.argmax()
+        start += len(positions)
+    return np.inf
+
+
+def _multinomial_table(total: int, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every way to put `total` trials in the categories, by stars and bars, with its chance."""
+    bars = np.array(list(itertools.combinations(range(total + len(p) - 1), len(p) - 1)), int)
+    counts = np.diff(bars, axis=1, prepend=-1, append=total + len(p) - 1) - 1
+    counts = counts[~counts[:, p == 0].any(axis=1)]
+    log_factorials = np.array([math.lgamma(k + 1) for k in range(total + 1)])
+    logs = counts @ np.log(np.where(p > 0, p, 1)) - log_factorials[counts].sum(axis=1)
+    mass = np.exp(logs - logs.max())
+    return counts.astype(float), mass / mass.sum()
