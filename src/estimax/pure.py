@@ -21,12 +21,24 @@ from estimax.inference.objective import Estimate
 from estimax.inference.posterior import Belief, infer
 from estimax.inference.prior_parsing import default_prior, parse_prior
 from estimax.inference.problem import Problem
+from estimax.intervals import likelihood_ratio
+from estimax.intervals.base import Fitted, Limits, check_side, tail_of
+from estimax.intervals.bootstrap import OPTIONS, read_options
+from estimax.intervals.methods import check_level, choose_method, confidence_limits
 from estimax.models.lookup import as_model, check_keywords
 from estimax.models.observations import Observations
 from estimax.numerics.precision import as_float, call_in_float64, is_traced, require_float64
 from estimax.numerics.trees import replace
 
-__all__ = ["fit_map", "fit_mle", "log_likelihood", "log_posterior", "posterior"]
+__all__ = [
+    "fit_map",
+    "fit_mle",
+    "interval",
+    "likelihood_ratio_test",
+    "log_likelihood",
+    "log_posterior",
+    "posterior",
+]
 
 
 def log_likelihood(distribution: Distribution, data: Any, **keywords: Any) -> Any:
@@ -110,6 +122,32 @@ def fit_map(
     )
 
 
+def interval(
+    model: Any,
+    data: Any,
+    method: str | None = None,
+    level: Any = 0.95,
+    *,
+    prior: Any = None,
+    side: str = "both",
+    **options: Any,
+) -> Limits:
+    """Fit one dataset and give each free parameter's (lower, upper), as `Fit.interval` does."""
+    resampling = {name: options.pop(name) for name in OPTIONS if name in options}
+    problem = _problem(model, data, prior, **options)
+    method = choose_method(method, problem.model, problem.data.censored is not None)
+    level, side = level if is_traced(level) else check_level(level), check_side(side)
+    settings = read_options(method, resampling, tail_of(level, side))
+    return _estimate(functools.partial(_limits, method=method, side=side), problem, level, settings)
+
+
+def likelihood_ratio_test(
+    model: Any, data: Any, null: Mapping[str, Any], *, prior: Any = None, **options: Any
+) -> likelihood_ratio.LikelihoodRatio:
+    """Fit one dataset and test the values in `null`: statistic, df, p_value."""
+    return _estimate(_test, _problem(model, data, prior, **options), _floats(null))
+
+
 def posterior(model: Any, data: Any, prior: Any = None, **options: Any) -> Belief:
     """The posterior of one dataset: mean(), std(), mode(), marginals(), log_evidence, n, status."""
     problem = _problem(model, data, prior, **options)
@@ -146,17 +184,33 @@ def _problem(
     return Problem(model.sized(lengths), observations, parsed, _floats(fixed), _floats(start))
 
 
-def _estimate(estimator: Callable[[Problem], Any], problem: Problem) -> Any:
-    if is_traced(problem):
+def _estimate(estimator: Callable[..., Any], *arguments: Any) -> Any:
+    if is_traced(arguments):
         require_float64("An estimator in estimax.pure")
-        return estimator(problem)
+        return estimator(*arguments)
     with jax.enable_x64(), jax.core.eval_context():
-        return estimator(problem)
+        return estimator(*arguments)
 
 
 @functools.partial(jax.jit, static_argnames="solver")
 def _maximize(problem: Problem, solver: Solver) -> Estimate:
     return maximize(problem.objective(), solver, problem.start)[0]
+
+
+def _fitted(problem: Problem) -> Fitted:
+    objective = problem.objective()
+    estimate, _ = maximize(objective, start=problem.start)
+    return Fitted(objective, estimate, problem.data, problem.start)
+
+
+@functools.partial(jax.jit, static_argnames=("method", "side"))
+def _limits(problem: Problem, level: Array, settings: Any, method: str, side: str) -> Limits:
+    return confidence_limits(method, _fitted(problem), level, side, settings)
+
+
+@jax.jit
+def _test(problem: Problem, null: dict[str, Array]) -> likelihood_ratio.LikelihoodRatio:
+    return likelihood_ratio.likelihood_ratio_test(_fitted(problem), null)
 
 
 @jax.jit

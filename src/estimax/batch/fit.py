@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,17 +10,20 @@ from jax import Array
 
 from estimax.batch.frames import describe, tidy_frame
 from estimax.batch.job import Job
-from estimax.batch.tiling import per_dataset
+from estimax.batch.limits import function_limits, parameter_limits
+from estimax.batch.null_tests import compare_with_null
+from estimax.batch.revisit import FittedBatch
 from estimax.distributions.base import Distribution
 from estimax.inference.climb import Solver
 from estimax.inference.maximize import maximize
-from estimax.inference.objective import Estimate, Objective
+from estimax.inference.objective import Estimate
 from estimax.inference.problem import Problem
-from estimax.intervals.base import Fitted, Limits
-from estimax.intervals.methods import METHODS, check_level, choose_method, confidence_limits
+from estimax.intervals.base import Fitted, Statistic
+from estimax.intervals.derived import Derived
+from estimax.intervals.likelihood_ratio import LikelihoodRatio
 from estimax.models.base import Likelihood
 from estimax.numerics.precision import call_in_float64
-from estimax.numerics.trees import Static, replace
+from estimax.numerics.trees import Static
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,20 +44,20 @@ class Fit:
     """
 
     def __init__(self, job: Job, solver: Solver) -> None:
-        self._job, self._solver = job, Static(solver)
-        self._estimate, self._likelihood, route = job.map(_fit, job.problem, self._solver)
-        self.params: dict[str, np.ndarray] = job.by_parameter(self._estimate.params)
-        self.stderr: dict[str, np.ndarray] = job.by_parameter(self._estimate.stderr)
-        self.loglik: np.ndarray = job.shaped(self._estimate.loglik)
-        self.n: np.ndarray = job.shaped(self._estimate.n)
-        self.status: np.ndarray = job.shaped(self._estimate.status)
+        estimate, likelihood, route = job.map(_fit, job.problem, Static(solver))
+        self._job, self._batch = job, FittedBatch(job, Static(solver), estimate, likelihood)
+        self.params: dict[str, np.ndarray] = job.by_parameter(estimate.params)
+        self.stderr: dict[str, np.ndarray] = job.by_parameter(estimate.stderr)
+        self.loglik: np.ndarray = job.shaped(estimate.loglik)
+        self.n: np.ndarray = job.shaped(estimate.n)
+        self.status: np.ndarray = job.shaped(estimate.status)
         self.method: str = route.value
         self.groups, self.categories = job.groups, job.element_labels
 
     @functools.cached_property
     def cov(self) -> np.ndarray:
         """The covariance matrix of all the parameters' elements, in order. Computed on demand."""
-        return self._job.shaped(self._revisit(_covariance, self._solver, self._job.problem.start))
+        return self._job.shaped(self._batch.map(_covariance, needs_cov=True))
 
     @property
     def aic(self) -> np.ndarray:
@@ -79,23 +83,47 @@ class Fit:
         return call_in_float64(self._job.model.distribution, self.params, self._job.known)
 
     def interval(
-        self, method: str | None = None, level: float = 0.95
+        self, method: str | None = None, level: float = 0.95, *, side: str = "both", **options: Any
     ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The (lower, upper) confidence limits of each free parameter.
 
-        With no `method`, the one with the best coverage for the family is used.
+        With no `method`, the one with the best coverage for the family is used. `side="lower"`
+        gives a lower bound and `side="upper"` an upper bound. The bootstrap's options are
+        `resamples=1999`, `kind="bca"` or "percentile", `parametric` and `seed=0`.
         """
-        method = choose_method(method, self._job.model)
-        limits = self._revisit(
-            _limits, Static(method), check_level(level), needs_data=METHODS[method].needs_data
-        )
-        return self._job.by_parameter(limits)
+        return self._job.by_parameter(parameter_limits(self._batch, method, level, side, options))
 
-    def to_frame(self, interval: str | None = None, level: float = 0.95) -> "pd.DataFrame":
-        """The dataset's labels, then `parameter, estimate, stderr, lower, upper, n, status`."""
-        return tidy_frame(
-            self._job, self._columns, self.interval(interval, level), self.n, self.status
+    def derive(
+        self,
+        function: Statistic,
+        method: str = "profile",
+        level: float = 0.95,
+        *,
+        side: str = "both",
+        **options: Any,
+    ) -> Derived:
+        """The `estimate`, `stderr`, `lower` and `upper` of a function of the parameters.
+
+        `function` takes one dataset's dict of parameters, is written with `jax.numpy`, and returns
+        a number or an array. `method` is "profile", "wald", "sandwich" or "bootstrap".
+        """
+        return self._job.shaped(
+            function_limits(self._batch, function, method, level, side, options)
         )
+
+    def likelihood_ratio_test(self, null: Mapping[str, Any]) -> LikelihoodRatio:
+        """The `statistic`, `df` and `p_value` of the test that parameters have these values.
+
+        A key is a parameter or an element, such as "coef[1]". A value may differ by dataset.
+        """
+        return self._job.shaped(compare_with_null(self._batch, null))
+
+    def to_frame(
+        self, interval: str | None = None, level: float = 0.95, **options: Any
+    ) -> "pd.DataFrame":
+        """The dataset's labels, then `parameter, estimate, stderr, lower, upper, n, status`."""
+        limits = self.interval(interval, level, **options)
+        return tidy_frame(self._job, self._columns, limits, self.n, self.status)
 
     def __repr__(self) -> str:
         kind = "MLE" if self._job.problem.prior is None else "MAP"
@@ -106,24 +134,6 @@ class Fit:
     def _columns(self) -> dict[str, dict[str, np.ndarray]]:
         return {"estimate": self.params, "stderr": self.stderr}
 
-    def _revisit(self, function: Any, *arguments: Any, needs_data: bool = False) -> Any:
-        """Map `function(fitted, *arguments)` over the datasets.
-
-        A fit keeps sufficient statistics where there are any. Otherwise it reads the caller's
-        arrays again, and checks that they still give the same likelihood.
-        """
-        problem, likelihood = self._job.problem, per_dataset(self._likelihood)
-        if likelihood is not None and not needs_data:
-            problem = replace(problem, data=None)
-        else:
-            likelihood = None
-        result, has_changed = self._job.map(
-            _revisit, Static(function), problem, likelihood, per_dataset(self._estimate), arguments
-        )
-        if has_changed is not None and has_changed.any():
-            raise RuntimeError("The data or the estimates were changed after the fit. Fit a copy.")
-        return result
-
 
 def _fit(problem: Problem, solver: Static) -> tuple[Estimate, Likelihood | None, Static]:
     objective = problem.objective()
@@ -133,28 +143,5 @@ def _fit(problem: Problem, solver: Static) -> tuple[Estimate, Likelihood | None,
     return estimate._replace(cov=None, n=n), statistics, Static(route)
 
 
-def _revisit(
-    function: Static,
-    problem: Problem,
-    likelihood: Likelihood | None,
-    estimate: Estimate,
-    arguments: tuple[Any, ...],
-) -> tuple[Any, Array | None]:
-    if likelihood is not None:
-        objective, has_changed = Objective(likelihood, problem.prior, problem.fixed), None
-    else:
-        objective = problem.objective()
-        tolerance = 1e-6 if problem.data.dtype == "float64" else 1e-3
-        gap = abs(objective.likelihood(estimate.params) - estimate.loglik)
-        is_same = gap <= tolerance * (abs(estimate.loglik) + estimate.n)
-        has_changed = (estimate.status == 0) & ~(is_same & objective.likelihood.valid)
-    fitted = Fitted(objective, estimate._replace(n=estimate.n.astype(float)), problem.data)
-    return function.value(fitted, *arguments), has_changed
-
-
-def _covariance(fitted: Fitted, solver: Static, start: Any) -> Array:
-    return maximize(fitted.objective, solver.value, start)[0].cov
-
-
-def _limits(fitted: Fitted, method: Static, level: Array) -> Limits:
-    return confidence_limits(method.value, fitted, level)
+def _covariance(fitted: Fitted) -> Array:
+    return fitted.estimate.cov

@@ -17,7 +17,7 @@ from jax import Array, lax
 from estimax.batch.rows import ALIGNMENT, Rows, aligned_empty
 from estimax.numerics.compiler import tiled_jit
 
-_TILE_ELEMENTS, _MOST_TILE_ROWS = 2**14, 256
+_TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**14, 256, 2**15
 _SLAB_ELEMENTS, _MOST_SLAB_ROWS = 2**19, 2**15
 _ACCELERATOR_ELEMENTS, _FEWEST_ACCELERATOR_ROWS = 2**25, 2**12
 
@@ -30,13 +30,14 @@ class Leaf(NamedTuple):
     is_shared: bool
 
 
-def tile_rows(leaves: tuple[Leaf, ...], platform: str, size: int) -> int:
+def tile_rows(leaves: tuple[Leaf, ...], platform: str, size: int, fits_each: int = 1) -> int:
     """A power of two. An accelerator takes one large tile in each call."""
     if platform == "cpu":
         rows = min(_TILE_ELEMENTS // _row_elements(leaves), _MOST_TILE_ROWS)
+        rows = min(rows, _MOST_TILE_FITS // fits_each)
     else:
         rows = min(
-            _ACCELERATOR_ELEMENTS // _row_elements(leaves),
+            _ACCELERATOR_ELEMENTS // max(_row_elements(leaves), fits_each),
             max(2 * size - 1, _FEWEST_ACCELERATOR_ROWS),
         )
     return 1 << max(rows, 1).bit_length() - 1

@@ -29,14 +29,16 @@ def map_datasets(
     arguments: tuple[Any, ...],
     size: int,
     buckets: list[Bucket] | None = None,
+    fits_each: int = 1,
 ) -> Any:
     """`function(*arguments)` for each of `size` datasets, as a pytree of NumPy arrays of rows.
 
     In the pytree `arguments`, a `Rows` leaf has a row per dataset and any other leaf is shared.
     `RaggedRows` leaves need `buckets`. The same `function` object reuses its compiled kernel.
+    If it makes many fits of each dataset, `fits_each` makes tiles and slabs smaller to match.
     """
     leaves, structure = jax.tree.flatten(arguments)
-    batch = _Batch(function, structure, size)
+    batch = _Batch(function, structure, size, fits_each)
     with jax.enable_x64(), jax.core.eval_context():
         if not buckets or not any(isinstance(leaf, RaggedRows) for leaf in leaves):
             batch.compute(leaves, None)
@@ -58,8 +60,11 @@ def per_dataset(tree: Any) -> Any:
 
 
 class _Batch:
-    def __init__(self, function: Callable[..., Any], structure: Any, size: int) -> None:
+    def __init__(
+        self, function: Callable[..., Any], structure: Any, size: int, fits_each: int
+    ) -> None:
         self.function, self.structure, self.size = function, structure, size
+        self.fits_each = fits_each
         self.outputs: list[np.ndarray] = []
         self.output_structure: Any = None
         self.done, self.report = [], on_progress.get()
@@ -71,9 +76,8 @@ class _Batch:
         leaves = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in arguments)
         devices = jax.local_devices()
         platform = devices[0].platform
-        kernel = cached_kernel(
-            self.function, self.structure, leaves, platform, tile_rows(leaves, platform, size)
-        )
+        tile = tile_rows(leaves, platform, size, self.fits_each)
+        kernel = cached_kernel(self.function, self.structure, leaves, platform, tile)
         if self.output_structure is None:
             self.output_structure = kernel.structure
             self.outputs = [np.empty((self.size, *x.shape), x.dtype) for x in kernel.outputs]
@@ -96,6 +100,7 @@ class _Batch:
         # On an accelerator, a second worker transfers one slab while the first computes another.
         workers = max(core_count(), len(devices)) if platform == "cpu" else 2 * len(devices)
         tiles = -(-size // kernel.tile)
-        step = min(-(-tiles // workers) * kernel.tile, kernel.slab) or 1
+        slab = kernel.slab if self.fits_each == 1 else min(kernel.slab, 16 * tile)
+        step = min(-(-tiles // workers) * tile, slab) or 1
         spans = [range(start, min(start + step, size)) for start in range(0, size, step)]
         share_out(work, spans, min(workers, len(spans)))

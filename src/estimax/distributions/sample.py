@@ -99,15 +99,15 @@ class Sample(eqx.Module):
         is_rounding = variance <= 1e3 * jnp.finfo(self.values.dtype).eps * square
         return rough + correction, jnp.where(is_rounding, 0, variance)
 
-    def median_range(self) -> tuple[Array, Array]:
-        """The lowest and the highest weighted median, found without the cost of sorting."""
-        x, half = self.values, self.n / 2
+    def ranked(self, rank: Array) -> Array:
+        """The least value with a weight of `rank` at or below it, without the cost of sorting."""
+        x = self.values
 
         def halve(bracket: tuple[Array, Array]) -> tuple[Array, Array]:
             low, high = bracket
             middle = self.narrow(low / 2 + high / 2)
             below = x <= jnp.where(middle < high, middle, low)
-            in_lower_part = self.sum(below * 1.0) >= half
+            in_lower_part = self.sum(below * 1.0) >= rank
             sign = self.narrow(jnp.where(in_lower_part, 1, -1))
             nearest = sign * self.max(jnp.where(below == in_lower_part, sign * x, -jnp.inf))
             return jnp.where(in_lower_part, low, nearest), jnp.where(in_lower_part, nearest, high)
@@ -115,7 +115,12 @@ class Sample(eqx.Module):
         def is_open(bracket: tuple[Array, Array]) -> Array:
             return (bracket[0] < bracket[1]) & jnp.isfinite(bracket[0] / 2 + bracket[1] / 2)
 
-        low, _ = lax.while_loop(is_open, halve, (self.min(x), self.max(x)))
+        return lax.while_loop(is_open, halve, (self.min(x), self.max(x)))[0]
+
+    def median_range(self) -> tuple[Array, Array]:
+        """The lowest and the highest weighted median."""
+        x, half = self.values, self.n / 2
+        low = self.ranked(half)
         splits_evenly = self.sum((x <= low) * 1.0) <= half * (1 + 1e-14)
         return low, jnp.where(splits_evenly, self.min(jnp.where(x > low, x, jnp.inf)), low)
 

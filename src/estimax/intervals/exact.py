@@ -1,6 +1,8 @@
-"""The t and chi-square intervals of normal models."""
+"""The t and chi-square intervals of normal samples and of linear regression."""
 
-from typing import Any
+import math
+from collections.abc import Collection
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -13,25 +15,46 @@ from estimax.numerics.normal import normal_quantile
 from estimax.numerics.quantiles import gamma_quantile, t_quantile
 
 
+class Multiples(NamedTuple):
+    """The costly part of the limits, which datasets of one size share."""
+
+    margin: Array
+    """Of the MLE's standard error."""
+    sigma_lower: Array
+    sigma_upper: Array
+
+
 def is_normal(model: Model) -> bool:
-    return model.is_sample_of(Normal, LogNormal)
+    is_linear = "coef" in model.supports and getattr(model, "family", None) in (Normal, LogNormal)
+    return is_linear or model.is_sample_of(Normal, LogNormal)
 
 
-def exact(fitted: Fitted, tail: Array) -> Limits:
+def exact_multiples(model: Model, free: Collection[str], n: Array, tail: Array) -> Multiples:
+    """With k free coefficients there are n − k degrees of freedom. With none, limits are inf."""
+    if "sigma" not in free:
+        return Multiples(-normal_quantile(tail), jnp.ones(()), jnp.ones(()))
+    df = jnp.asarray(n, float) - sum(math.prod(model.shapes[k]) for k in free if k != "sigma")
+    margin = -t_quantile(df, tail) * jnp.sqrt(n / df)
+    lower, upper = jnp.sqrt(n / (2 * gamma_quantile(df / 2, tail, ~both_tails(df))))
+    return Multiples(*(jnp.where(df > 0, x, jnp.inf) for x in (margin, lower, upper)))
+
+
+def exact(fitted: Fitted, tail: Array, multiples: Multiples | None = None) -> Limits:
     """With no degree of freedom left, the limits are the ends of the parameter's range."""
-    likelihood: Any = fitted.objective.likelihood
-    free, n = fitted.objective.free, likelihood.n
-    mle = likelihood.closed_form(fitted.objective.fixed)
-    df, limits = n - ("mu" in free), {}
-    if "mu" in free:
-        multiple = (
-            -t_quantile(df, tail) * jnp.sqrt(n / df) if "sigma" in free else -normal_quantile(tail)
+    likelihood, free, limits = fitted.objective.likelihood, fitted.objective.free, {}
+    multiples = multiples or exact_multiples(likelihood.model, free, likelihood.n, tail)
+    mle, is_blind = likelihood.closed_form(fitted.objective.fixed), jnp.isinf(multiples.margin)
+    for name in free:
+        assert mle is not None
+        value = mle.params[name]
+        if name == "sigma":
+            lower, upper = value * multiples.sigma_lower, value * multiples.sigma_upper
+        else:
+            margin = multiples.margin * jnp.sqrt(mle.variances[name])
+            lower, upper = value - margin, value + margin
+        support = likelihood.model.supports[name]
+        limits[name] = (
+            jnp.where(is_blind, support.lower, lower),
+            jnp.where(is_blind, support.upper, upper),
         )
-        margin = multiple * jnp.sqrt(mle.variances["mu"])
-        margin = jnp.where((df > 0) | ("sigma" not in free), margin, jnp.inf)
-        limits["mu"] = mle.params["mu"] - margin, mle.params["mu"] + margin
-    if "sigma" in free:
-        chi_square = 2 * gamma_quantile(df / 2, tail, ~both_tails(df))
-        lower, upper = mle.params["sigma"] * jnp.sqrt(n / chi_square)
-        limits["sigma"] = jnp.where(df > 0, lower, 0), jnp.where(df > 0, upper, jnp.inf)
     return limits

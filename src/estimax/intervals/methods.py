@@ -9,6 +9,7 @@ from jax import Array
 
 from estimax.intervals import proportion
 from estimax.intervals.base import Fitted, Limits, Method, sided_limits
+from estimax.intervals.bootstrap import bootstrap
 from estimax.intervals.exact import exact, is_normal
 from estimax.intervals.profile import profile
 from estimax.intervals.proportion import for_proportions
@@ -21,6 +22,7 @@ METHODS: dict[str, Method] = {
     "transformed_wald": Method(transformed_wald),
     "profile": Method(profile, is_iterative=True),
     "sandwich": Method(sandwich, needs_data=True),
+    "bootstrap": Method(bootstrap, needs_data=True),
     "wilson": for_proportions(proportion.wilson),
     "agresti_coull": for_proportions(proportion.agresti_coull),
     "clopper_pearson": for_proportions(proportion.clopper_pearson, is_iterative=True),

@@ -1,0 +1,40 @@
+"""Likelihood-ratio tests for a fitted batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from estimax.batch.arrays import as_numbers
+from estimax.batch.dense import Field
+from estimax.batch.limits import warn_of_missing
+from estimax.batch.revisit import FittedBatch
+from estimax.intervals.likelihood_ratio import LikelihoodRatio, likelihood_ratio_test, null_target
+from estimax.numerics.trees import replace
+
+
+def compare_with_null(batch: FittedBatch, null: Any) -> LikelihoodRatio:
+    job, values = batch.job, {}
+    if not isinstance(null, Mapping) or not null:
+        raise TypeError(f"null must be a dict from any of {job.free} to values, not {null!r}.")
+    for key, value in null.items():
+        name, index = null_target(key, job.model, job.free, job.element_labels)
+        label, support, shape = f"null[{key!r}]", job.model.supports[name], job.model.shapes[name]
+        array = as_numbers(value, label).astype(np.float64)
+        if index is not None:
+            support, name = replace(support, rank=0), f"{name}[{index}]"
+        elif shape and array.shape[-1:] != shape:
+            raise ValueError(f"{label} needs {shape[0]} values on its last axis.")
+        if name in values or (index is not None and name.partition("[")[0] in null):
+            raise ValueError(f"null gives {key!r} twice.")
+        support.check(array, label)
+        try:
+            values[name] = Field(array, support.rank).rows_or_shared(job.shape)
+        except ValueError:
+            raise ValueError(
+                f"{label} needs one value, or one for each dataset of the shape {job.shape}."
+            ) from None
+    result = batch.map(likelihood_ratio_test, values)
+    why = "The fit under the null failed, or found a higher peak."
+    warn_of_missing(batch, result.statistic, "the test", why, stacklevel=3)
+    return result

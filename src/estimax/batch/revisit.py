@@ -1,0 +1,125 @@
+"""Computing more from a batch that has been fitted."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from estimax.batch.distinct import find_distinct
+from estimax.batch.job import Job
+from estimax.batch.rows import Rows
+from estimax.batch.tiling import map_datasets, per_dataset
+from estimax.distributions.events import Events
+from estimax.distributions.successes import Successes
+from estimax.inference.maximize import maximize
+from estimax.inference.objective import Estimate, Objective
+from estimax.inference.problem import Problem
+from estimax.intervals.base import Fitted
+from estimax.models.base import Likelihood
+from estimax.numerics.trees import Static, replace
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedBatch:
+    """A fit keeps sufficient statistics where there are any. Otherwise the caller's arrays are
+    read again, with a check that they still give the same likelihood."""
+
+    job: Job
+    solver: Static
+    estimate: Estimate
+    """With a row for each dataset, and without `cov`."""
+    likelihood: Likelihood | None
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        needs_data: bool = False,
+        needs_cov: bool = False,
+        fits_each: int = 1,
+    ) -> Any:
+        """`function(fitted, *arguments)` for each dataset. See `map_datasets`."""
+        job, likelihood = self.job, None if needs_data else per_dataset(self.likelihood)
+        problem = job.problem if likelihood is None else replace(job.problem, data=None)
+        if needs_data and self._is_complete:
+            problem = replace(problem, data=replace(problem.data, complete=True))
+        solver, estimate = self.solver if needs_cov else None, per_dataset(self.estimate)
+        result, has_changed = map_datasets(
+            _revisit,
+            (Static(function), problem, likelihood, estimate, solver, arguments),
+            math.prod(job.shape),
+            job.buckets,
+            fits_each,
+        )
+        if has_changed is not None and has_changed.any():
+            raise RuntimeError("The data or the estimates were changed after the fit. Fit a copy.")
+        return result
+
+    def map_distinct(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`map`, but datasets with equal counts share one result."""
+        summary, problem = getattr(self.likelihood, "summary", None), self.job.problem
+        settings = jax.tree.leaves((problem.prior, problem.fixed, problem.start))
+        if not isinstance(summary, Successes | Events) or any(type(x) is Rows for x in settings):
+            return self.map(function, *arguments)
+        distinct = find_distinct([np.asarray(x) for x in summary[:2]], self.is_valid)
+        if distinct is None:
+            return self.map(function, *arguments)
+        estimate, likelihood = jax.tree.map(
+            lambda rows: rows[distinct.examples], (self.estimate, self.likelihood)
+        )
+        job = replace(self.job, shape=distinct.examples.shape, buckets=None)
+        results = FittedBatch(job, self.solver, estimate, likelihood).map(function, *arguments)
+        return jax.tree.map(distinct.spread, results)
+
+    def map_sizes(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(n, *arguments)` once for each sample size, as an argument to `map`."""
+        n = np.asarray(self.estimate.n, float)
+
+        def at(sizes: np.ndarray) -> Any:
+            return map_datasets(function, (Rows(sizes), *arguments), len(sizes))
+
+        if len(n) and n.min() == n.max():
+            return jax.tree.map(lambda rows: rows[0], at(n[:1]))
+        distinct = find_distinct([n], self.is_valid)
+        if distinct is None:
+            return per_dataset(at(n))
+        return per_dataset(jax.tree.map(distinct.spread, at(n[distinct.examples])))
+
+    @property
+    def is_valid(self) -> np.ndarray:
+        return np.asarray(self.estimate.is_valid)
+
+    @property
+    def _is_complete(self) -> bool:
+        """Whether every row of every valid dataset is in use, so that they resample alike."""
+        data = self.job.problem.data
+        if data.weights is not None or data.length is not None:
+            return False
+        return bool(np.all(self.estimate.n == data.values.shape[0], where=self.is_valid))
+
+
+def _revisit(
+    function: Static,
+    problem: Problem,
+    likelihood: Likelihood | None,
+    estimate: Estimate,
+    solver: Static | None,
+    arguments: tuple[Any, ...],
+) -> tuple[Any, Array | None]:
+    if likelihood is not None:
+        objective, has_changed = Objective(likelihood, problem.prior, problem.fixed), None
+    else:
+        objective = problem.objective()
+        tolerance = 1e-6 if problem.data.dtype == "float64" else 1e-3
+        gap = abs(objective.likelihood(estimate.params) - estimate.loglik)
+        is_same = gap <= tolerance * (abs(estimate.loglik) + estimate.n)
+        has_changed = (estimate.status == 0) & ~(is_same & objective.likelihood.valid)
+    estimate = estimate._replace(n=estimate.n.astype(float))
+    if solver is not None:
+        estimate = estimate._replace(cov=maximize(objective, solver.value, problem.start)[0].cov)
+    fitted = Fitted(objective, estimate, problem.data, problem.start)
+    return function.value(fitted, *arguments), has_changed

@@ -1,0 +1,174 @@
+"""Percentile and BCa limits from fits to resampled datasets (Efron 1987)."""
+
+import math
+import numbers
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+
+from estimax.distributions.sample import Sample
+from estimax.inference.maximize import maximize
+from estimax.intervals.base import Fitted, Limits, Statistic
+from estimax.intervals.influence import influences
+from estimax.intervals.resamples import reweighted, simulated
+from estimax.numerics import random
+from estimax.numerics.normal import normal_cdf, normal_quantile
+from estimax.numerics.precision import is_traced
+from estimax.numerics.trees import replace
+
+OPTIONS = ["resamples", "kind", "parametric", "seed"]
+MOST_RESAMPLES = 10_000_000
+_ELEMENTS_AT_ONCE, _MOST_AT_ONCE = 2048, 32
+
+
+class Resampling(eqx.Module):
+    """The bootstrap's options. Resample b depends only on `key`, on b and on the dataset."""
+
+    key: Any = 0
+    """A JAX key or a whole number."""
+    resamples: int = eqx.field(default=1999, static=True)
+    kind: str = eqx.field(default="bca", static=True)
+    parametric: bool | None = eqx.field(default=None, static=True)
+    """By default, only for datasets of a single row, such as k successes in m trials."""
+
+    def __check_init__(self) -> None:
+        count = self.resamples
+        if not isinstance(count, numbers.Integral) or not 2 <= int(count) <= MOST_RESAMPLES:
+            raise ValueError(
+                f"resamples must be a whole number from 2 to {MOST_RESAMPLES:,}, not {count!r}."
+            )
+        if self.kind not in ("bca", "percentile"):
+            raise ValueError(f"kind must be 'bca' or 'percentile', not {self.kind!r}.")
+        if self.parametric not in (None, False, True):
+            raise ValueError(f"parametric must be True or False, not {self.parametric!r}.")
+
+
+def read_options(method: str, options: dict[str, Any], tail: Any) -> Resampling | None:
+    """From a user's keywords: `resamples`, `kind`, `parametric` and `seed`."""
+    allowed = OPTIONS if method == "bootstrap" else []
+    for name in sorted(options.keys() - allowed):
+        raise TypeError(f"{method} takes no `{name}`. It takes {['level', 'side', *allowed]}.")
+    if not allowed:
+        return None
+    resampling = Resampling(_seed(options.pop("seed", 0)), **options)
+    # A limit beyond the most extreme resample would be too narrow.
+    needed = 0 if is_traced(tail) else math.ceil(1 / min(tail, 1 - tail) - 1 - 1e-6)
+    if resampling.resamples < needed:
+        raise ValueError(
+            f"This level needs resamples={needed} or more, not {resampling.resamples}."
+        )
+    return resampling
+
+
+def _seed(seed: Any) -> Any:
+    """A whole number, or the two words of a JAX key."""
+    if isinstance(seed, numbers.Integral) and 0 <= int(seed) < 2**63:
+        return np.int64(int(seed))
+    if isinstance(seed, jax.Array):
+        return jax.random.key_data(seed) if _is_key(seed) else seed
+    raise ValueError(f"seed must be a JAX key or a whole number from 0 to 2⁶³ − 1, not {seed!r}.")
+
+
+def _is_key(seed: Any) -> bool:
+    return jax.dtypes.issubdtype(jnp.asarray(seed).dtype, jax.dtypes.prng_key)
+
+
+def bootstrap(fitted: Fitted, tail: Array, options: Resampling | None = None) -> Limits:
+    free = fitted.objective.free
+    if not free:
+        return {}
+    lower, upper = bootstrap_limits(fitted, lambda p: {k: p[k] for k in free}, tail, options)
+    return {name: (lower[name], upper[name]) for name in free}
+
+
+def bootstrap_limits(
+    fitted: Fitted, statistic: Statistic, tail: Array, options: Resampling | None
+) -> tuple[Any, Any]:
+    """The lower and the upper limit of each of the statistic's values."""
+    options, data, model = options or Resampling(), fitted.data, fitted.objective.likelihood.model
+    assert data is not None
+    estimate, unravel = ravel_pytree(statistic(fitted.estimate.params))
+    sample, _ = model.clean(data)
+    is_single = len(data.values) == 1 and data.weights is None and data.censored is None
+    is_parametric = is_single if options.parametric is None else options.parametric
+    is_seed = jnp.ndim(options.key) == 0 and not _is_key(options.key)
+    key = jax.random.key(options.key) if is_seed else options.key
+
+    def flat(params: Any) -> Array:
+        return ravel_pytree(statistic(params))[0]
+
+    def refit(index: Array) -> tuple[Array, Any]:
+        own_key = random.child_key(key, index)
+        if is_parametric:
+            again = simulated(fitted, data, sample, own_key)
+        else:
+            again = reweighted(data, sample, own_key)
+        objective = replace(fitted.objective, likelihood=model.likelihood(again))
+        found, _ = maximize(objective, start=fitted.start)
+        powers = _influence_powers(fitted, flat, model.clean(again)[0]) if is_parametric else ()
+        return jnp.where(found.is_valid, flat(found.params), jnp.nan), powers
+
+    # Only a few resamples exist at any time.
+    chunk = max(min(_ELEMENTS_AT_ONCE // data.values.size, _MOST_AT_ONCE), 1)
+    indices = jnp.arange(-(-options.resamples // chunk) * chunk).reshape(-1, chunk)
+    values, powers = jax.tree.map(
+        lambda x: x.reshape(indices.size, -1)[: options.resamples].T,
+        lax.map(jax.vmap(refit), indices),
+    )
+    tails = jnp.broadcast_to(tail, (2, len(estimate)))
+    if options.kind == "bca":
+        if is_parametric:
+            squares, cubes = (jnp.mean(power, 1) for power in powers)
+        else:
+            squares, cubes = _influence_powers(fitted, flat, sample, centred=True)
+        acceleration = jnp.where(squares > 0, cubes / (6 * squares * jnp.sqrt(squares)), 0)
+        tails = _corrected_tails(tail, _median_bias(values, estimate), acceleration)
+    lower = jax.vmap(_order_statistic)(values, tails[0])
+    upper = -jax.vmap(_order_statistic)(-values, tails[1])
+    blank = jnp.where(is_parametric | (sample.n > 1), 0, jnp.nan)
+    return unravel(lower + blank), unravel(upper + blank)
+
+
+def _influence_powers(
+    fitted: Fitted, statistic: Statistic, sample: Sample, centred: bool = False
+) -> tuple[Array, Array]:
+    """The sums of the squared and of the cubed influences."""
+    influence = influences(fitted, statistic, sample)
+    if centred:
+        influence -= sample.average(influence)[None]
+    return sample.sum(influence**2), sample.sum(influence**3)
+
+
+def _median_bias(values: Array, estimate: Array) -> Array:
+    """The normal score of the estimate among the resamples' values. Ties count half."""
+    estimate = estimate[:, None]
+    slack = jnp.where(jnp.isinf(estimate), 0, 4e-15 * jnp.abs(estimate))
+    below = jnp.where(values < estimate - slack, 1, jnp.where(values <= estimate + slack, 0.5, 0))
+    count = jnp.sum(jnp.where(jnp.isnan(values), 0.0, 1.0), 1)
+    return normal_quantile(jnp.clip(below.sum(1), 0.5, count - 0.5) / count)
+
+
+def _corrected_tails(tail: Array, bias: Array, acceleration: Array) -> Array:
+    """Φ(z₀ + (z₀ + z) / (1 − a (z₀ + z))), and its mirror image for the upper limit."""
+    bias, acceleration = jnp.stack([bias, -bias]), jnp.stack([acceleration, -acceleration])
+    shifted = bias + normal_quantile(tail)
+    return normal_cdf(bias + shifted / jnp.maximum(1 - acceleration * shifted, 0))
+
+
+def _order_statistic(values: Array, tail: Array) -> Array:
+    """Number ⌊(B + 1) · tail⌋ from the bottom.
+
+    A resample with no estimate could have lain anywhere, so it counts as lowest. If the limit
+    falls among those, it is NaN.
+    """
+    rank = jnp.clip(jnp.floor((len(values) + 1) * tail + 1e-6), 1, len(values))
+    is_failed, largest = jnp.isnan(values), jnp.finfo(values.dtype).max
+    ordered = Sample(jnp.where(is_failed, -largest, jnp.clip(values, -largest, largest)))
+    value = ordered.ranked(rank)
+    value = jnp.where(jnp.abs(value) == largest, value * jnp.inf, value)
+    return jnp.where(rank > is_failed.sum(), value, jnp.nan)

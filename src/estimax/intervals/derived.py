@@ -1,0 +1,70 @@
+"""The estimate of a user's function of the parameters, with its standard error and limits."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from estimax.intervals.base import Fitted, Limits, Statistic, sided_limits
+from estimax.intervals.bootstrap import Resampling, bootstrap_limits
+from estimax.intervals.function_profile import profile_function
+from estimax.intervals.influence import finite_covariance, response, sandwich_stderr
+from estimax.numerics.normal import normal_quantile
+from estimax.numerics.supports import REAL
+
+DERIVED_METHODS = ["profile", "wald", "sandwich", "bootstrap"]
+
+
+class Derived(NamedTuple):
+    estimate: Any
+    stderr: Any
+    """By the delta method, on the sandwich covariance if that is the interval's method."""
+    lower: Any
+    upper: Any
+
+
+def derive(
+    function: Statistic,
+    method: str,
+    fitted: Fitted,
+    level: Array,
+    side: str = "both",
+    options: Resampling | None = None,
+) -> Derived:
+    """`function` takes the dict of all parameters and returns a number or an array."""
+
+    def statistic(params: Any) -> Array:
+        return jnp.asarray(function(dict(params)), float)
+
+    value = statistic(fitted.estimate.params)
+    stderr = _stderr(fitted, statistic, is_robust=method == "sandwich")
+
+    def limits_at(tail: Array) -> Limits:
+        if method == "bootstrap":
+            return {"value": bootstrap_limits(fitted, statistic, tail, options)}
+        if method == "profile" and fitted.objective.free:
+            lower, upper = lax.map(
+                lambda i: profile_function(fitted, lambda p: statistic(p).ravel()[i], tail),
+                jnp.arange(value.size),
+            )
+            return {"value": (lower.reshape(value.shape), upper.reshape(value.shape))}
+        margin, centre = -normal_quantile(tail) * stderr, jnp.where(jnp.isinf(stderr), 0, value)
+        return {"value": (centre - margin, centre + margin)}
+
+    lower, upper = sided_limits(limits_at, {"value": REAL}, level, side)["value"]
+    result = Derived(value, stderr, lower, upper)
+    return jax.tree.map(lambda x: jnp.where(fitted.estimate.is_valid, x, jnp.nan), result)
+
+
+def _stderr(fitted: Fitted, statistic: Statistic, is_robust: bool) -> Array:
+    """Infinite if the statistic depends on a parameter whose own standard error is."""
+    covariance = fitted.estimate.cov
+    gradient = jax.vmap(response(fitted, statistic), out_axes=-1)(jnp.eye(len(covariance)))
+    if is_robust:
+        stderr = sandwich_stderr(fitted, statistic)
+    else:
+        variance = jnp.einsum("...i,ij,...j", gradient, finite_covariance(fitted), gradient)
+        stderr = jnp.sqrt(jnp.maximum(variance, 0))
+    is_unknown = jnp.broadcast_to(jnp.isinf(jnp.diagonal(covariance)), gradient.shape)
+    return jnp.where((is_unknown & (gradient != 0)).any(-1), jnp.inf, stderr)
