@@ -18,6 +18,7 @@ LAYERS = [
     "batch",
     "study",
     "report",
+    "plots",
     "cli",
     "__main__",
 ]

@@ -1,3 +1,4 @@
+from . import plots as plots
 from . import pure as pure
 from .batch.calls import fit_map as fit_map
 from .batch.calls import fit_mle as fit_mle

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from estimax.report import plots
+from estimax import plots
 from estimax.report.canvas import render
 from estimax.report.digest import headline_table, with_error
 from estimax.report.page import write_report

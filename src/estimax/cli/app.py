@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from estimax.cli.families import families
+from estimax.cli.fit import fit
 from estimax.cli.messages import PlainMessages
 from estimax.cli.report import report
 from estimax.cli.run import example, run, status
@@ -24,6 +26,8 @@ app.command()(run)
 app.command()(example)
 app.command()(status)
 app.command()(report)
+app.command()(fit)
+app.command()(families)
 app.command()(summarize)
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from estimax.cli.fitting import Method, Outcome
 from estimax.cli.messages import tell
 from estimax.numerics.precision import call_in_float64
-from estimax.report import plots
+from estimax.report.beliefs import posterior_plot, update_plot
 from estimax.report.canvas import image_format_of, save_figure
+from estimax.report.forest import forest_plot
+from estimax.report.goodness import fit_plot
 from estimax.study.values import choose
 
 KINDS = ("forest", "fit", "posterior", "update")
@@ -36,7 +38,7 @@ def draw(
         kind = "posterior" if method.estimator == "posterior" else suited
 
     if kind in (None, "forest"):
-        figure = plots.forest_plot(outcome.frame)
+        figure = forest_plot(outcome.frame)
     elif not is_single:
         raise ValueError(f"--plot-kind {kind} shows one dataset: leave out --by, or choose forest")
     elif kind == "fit":
@@ -44,9 +46,9 @@ def draw(
         known = {k: v[0] if v.ndim == 1 and np.ptp(v) == 0 else v for k, v in known.items()}
         fitted = call_in_float64(method.model.distribution, result.params, known)
         shown = {key: keywords.get(key) for key in ("weights", "censored")}
-        figure = plots.fit_plot(fitted, outcome.data, name=name, **shown)
+        figure = fit_plot(fitted, outcome.data, name=name, **shown)
     else:
-        plot = plots.posterior_plot if kind == "posterior" else plots.update_plot
+        plot = posterior_plot if kind == "posterior" else update_plot
         figure = plot(
             method.model, outcome.data, method.prior, level=level, fixed=method.fixed, **keywords
         )

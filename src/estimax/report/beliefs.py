@@ -33,8 +33,8 @@ def posterior_plot(
     """Prior, likelihood and posterior on one axis, with a panel per parameter.
 
     The arguments are those of `estimax.posterior`, for one dataset. The equal-tailed interval is
-    shaded, and the likelihood is scaled to unit area on the axis. Other parameters are integrated
-    out of the likelihood if the prior is conjugate, and maximised out of it if not.
+    shaded, and the likelihood is scaled to unit area on the axis. Among several parameters it is
+    the profile likelihood, and for an element of a vector it has the others integrated out.
     """
     post = _single_posterior(model, data, prior, keywords)
     after, before = posterior_marginals(post), prior_marginals(post, prior)
@@ -50,7 +50,7 @@ def posterior_plot(
             x = _axis(after[name], [peaks[name], before[name].span() if has_prior else None])
             log_posterior = after[name].log_prob(x)
             log_prior = before[name].log_prob(x) if has_prior else np.zeros(len(x))
-            if post.method == "conjugate" or name not in fit.params:
+            if name not in fit.params or (post.method == "conjugate" and len(after) == 1):
                 log_likelihood = log_posterior - np.maximum(log_prior, -1e300)
             else:
                 fixed = {**(keywords.get("fixed") or {}), name: x}

@@ -95,8 +95,9 @@ def name_ticks(axis: Axis, names: Sequence[str], most: int) -> None:
 def add_legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
     """A legend above the panels, from each entry's name and line style."""
     labels = [literal(name, 40) for name in entries]
-    inches_each = 0.55 + 0.07 * max(map(len, labels))
-    columns = max(1, int(figure.get_figwidth() / inches_each))
+    inches = [0.55 + 0.07 * len(label) for label in labels]
+    room = figure.get_figwidth()
+    columns = len(labels) if sum(inches) < room else max(1, int(room / max(inches)))
     rows = math.ceil(len(labels) / columns)
     figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))
     figure.legend(
