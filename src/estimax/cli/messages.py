@@ -17,7 +17,7 @@ class PlainMessages(TyperGroup):
     """
 
     def invoke(self, ctx: Any) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             try:
                 return super().invoke(ctx)

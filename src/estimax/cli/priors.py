@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimax.distributions.base import Distribution
-from estimax.study.values import Axis, choose, family_of, law, number
+from estimax.study.laws import family_of, law
+from estimax.study.values import Axis, choose, number
 from estimax.tables.text import quoted
 
 _EXAMPLES = "write it like 'beta(5, 5)', 'beta(a=5, b=5)' or 'shape=log_normal(0, 1)'"
@@ -51,10 +52,10 @@ def _distribution(text: str) -> Distribution:
         table = tomllib.loads(f"prior = {text}")["prior"] if is_table else _call_as_table(text)
     except (SyntaxError, tomllib.TOMLDecodeError):
         raise ValueError(f"--prior {quoted(text)}: {_EXAMPLES}") from None
-    family, fields = law("--prior", table, of_vector=True)
-    if any(isinstance(value, Axis) for value in fields.values()):
+    stated = law("--prior", table, of_vector=True, proper=True)
+    if any(isinstance(value, Axis) for value in stated.fields.values()):
         raise ValueError(f"--prior {quoted(text)}: give one prior, not a range of them")
-    return family(**fields)
+    return stated.family(**stated.fields)
 
 
 def _call_as_table(text: str) -> dict[str, Any]:

@@ -129,8 +129,7 @@ def _draw_three(axes: Axes, x: Any, prior: Any, likelihood: Any, density: Any, l
 
 
 def _draw_path(axes: Axes, path: dict[int, Marginal], level: float) -> None:
-    shares = np.array([(1 - level) / 2, 0.5, (1 + level) / 2])
-    lower, median, upper = np.array([belief.quantile(shares) for belief in path.values()]).T
+    lower, upper, median = np.array([each.limits_and_median(level) for each in path.values()]).T
     axes.fill_between(list(path), lower, upper, color=canvas.SKY, alpha=0.35, linewidth=0)
     axes.plot(list(path), median, "o-", color=canvas.BLUE, markersize=3, linewidth=1.1)
     later = slice(min(2, len(path) - 1), None)
@@ -173,7 +172,10 @@ def _axis(focus: Marginal, others: list[Any]) -> np.ndarray:
     width = np.ptp(own)
     near = [span for span in others if span is not None and np.ptp(span) < 12 * width]
     ends = np.concatenate([own + np.array([-0.3, 0.3]) * width, *near])
-    low, high = max(ends.min(), focus.distribution.support.lower), min(ends.max(), focus.distribution.support.upper)
+    low, high = (
+        max(ends.min(), focus.distribution.support.lower),
+        min(ends.max(), focus.distribution.support.upper),
+    )
     wide = np.linspace(low, high, 2 * POINTS + 1)[1::2]
     return np.sort(np.concatenate([wide, np.linspace(*own, 2 * POINTS + 1)[1::2]]))
 

@@ -97,7 +97,9 @@ def _draw_intervals(axes: Axes, rows: Any, places: np.ndarray, colour: str, widt
     low, high = max(numbers.min(), typical.min() - reach), min(numbers.max(), typical.max() + reach)
     margin = 0.05 * (high - low or abs(high) or 1)
     low, high = low - margin, high + margin
-    axes.hlines(places, *np.clip([lower, upper], low, high), color=colour, linewidth=width, zorder=1)
+    axes.hlines(
+        places, *np.clip([lower, upper], low, high), color=colour, linewidth=width, zorder=1
+    )
     for edge, beyond, marker in ((low, lower < low, "<"), (high, upper > high, ">")):
         axes.plot(np.full(beyond.sum(), edge), places[beyond], marker, color=colour, ms=3 * width)
     axes.set_xlim(low - margin / 2, high + margin / 2)

@@ -54,7 +54,10 @@ def fit_plot(
     left.set_ylim(bottom=0)
     _draw_quantiles(right, distribution, values, masses)
     seen = "Data (Kaplan-Meier)" if censored[used].any() else "Data"
-    entries = {seen: {"color": canvas.SKY, "linewidth": 6}, f"Fitted {family}": {"color": canvas.RED}}
+    entries = {
+        seen: {"color": canvas.SKY, "linewidth": 6},
+        f"Fitted {family}": {"color": canvas.RED},
+    }
     canvas.add_legend(figure, entries)
     return figure
 
@@ -86,7 +89,9 @@ def _bulk(values: np.ndarray, masses: np.ndarray) -> tuple[float, float, float]:
     return kept[0], kept[-1], upper - lower
 
 
-def _draw_density(axes: Axes, distribution: Distribution, values: Any, masses: Any, n: float) -> None:
+def _draw_density(
+    axes: Axes, distribution: Distribution, values: Any, masses: Any, n: float
+) -> None:
     low, high, spread = _bulk(values, masses)
     bars = (high - low) * n ** (1 / 3) / (2 * spread) if spread else 10  # Freedman and Diaconis.
     edges = np.histogram_bin_edges([low, high], int(np.clip(bars, 5, MOST_BARS)))
@@ -94,7 +99,9 @@ def _draw_density(axes: Axes, distribution: Distribution, values: Any, masses: A
     axes.stairs(heights, edges, fill=True, color=canvas.SKY)
     margin = 0.08 * (edges[-1] - edges[0])
     support = distribution.support
-    grid = np.linspace(max(edges[0] - margin, support.lower), min(edges[-1] + margin, support.upper), 402)
+    grid = np.linspace(
+        max(edges[0] - margin, support.lower), min(edges[-1] + margin, support.upper), 402
+    )
     density = np.exp(distribution.log_prob(grid[1:-1]))
     axes.plot(grid[1:-1], density, color=canvas.RED)
     axes.set_ylabel("Density")
@@ -102,12 +109,16 @@ def _draw_density(axes: Axes, distribution: Distribution, values: Any, masses: A
     _note_outliers(axes, values, masses, low, high)
 
 
-def _draw_counts(axes: Axes, distribution: Distribution, values: Any, masses: Any, _: float) -> None:
+def _draw_counts(
+    axes: Axes, distribution: Distribution, values: Any, masses: Any, _: float
+) -> None:
     low, high, _ = _bulk(values, masses)
     step = np.ceil((high - low + 1) / MOST_BARS)
     edges = np.arange(max(0, low - step), high + step + 1, step)
     centres = edges[:-1] + (step - 1) / 2
-    axes.bar(centres, np.histogram(values, edges - 0.5, weights=masses)[0], 0.85 * step, color=canvas.SKY)
+    axes.bar(
+        centres, np.histogram(values, edges - 0.5, weights=masses)[0], 0.85 * step, color=canvas.SKY
+    )
     axes.plot(centres, np.diff(distribution.cdf(edges - 1)), "o-", color=canvas.RED, ms=3.5, lw=0.8)
     axes.locator_params("x", integer=True)
     axes.set_ylabel("Probability")

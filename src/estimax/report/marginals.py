@@ -23,12 +23,13 @@ class Marginal:
     def log_prob(self, x: np.ndarray) -> np.ndarray:
         return self._pick(self.distribution.log_prob(x[:, None]))
 
-    def quantile(self, shares: np.ndarray) -> np.ndarray:
+    def limits_and_median(self, level: float) -> np.ndarray:
+        shares = np.array([1 - level, 1 + level, 1]) / 2
         return self._pick(self.distribution.quantile(shares[:, None]))
 
     def span(self, level: float = 0.995) -> np.ndarray:
         """The equal-tailed interval."""
-        return self.quantile(np.array([1 - level, 1 + level]) / 2)
+        return self.limits_and_median(level)[:2]
 
     def _pick(self, values: np.ndarray) -> np.ndarray:
         return values[:, self.index % values.shape[1]]
