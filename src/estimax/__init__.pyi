@@ -36,6 +36,9 @@ from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInve
 from .distributions.poisson import Poisson as Poisson
 from .distributions.student_t import StudentT as StudentT
 from .distributions.weibull import Weibull as Weibull
+from .models.constraints import vector as vector
+from .models.custom import CustomModel as CustomModel
+from .models.regression.model import Regression as Regression
 from .numerics.status import Status as Status
 from .pure import log_likelihood as log_likelihood
 from .pure import log_posterior as log_posterior

@@ -12,6 +12,7 @@ from estimax.batch.frames import describe, tidy_frame
 from estimax.batch.job import Job
 from estimax.batch.limits import function_limits, parameter_limits
 from estimax.batch.null_tests import compare_with_null
+from estimax.batch.prediction import fitted_distribution, new_known
 from estimax.batch.revisit import FittedBatch
 from estimax.distributions.base import Distribution
 from estimax.inference.climb import Solver
@@ -79,8 +80,16 @@ class Fit:
 
     @functools.cached_property
     def distribution(self) -> Distribution:
-        """The fitted distributions. `trials` or `exposure` is the data's, if it was constant."""
-        return call_in_float64(self._job.model.distribution, self.params, self._job.known)
+        """The fitted distributions. `trials` or `exposure` is the data's, if it was constant.
+
+        With covariates there is one for each observation, laid out as the data were.
+        """
+        return fitted_distribution(self._job, self.params)
+
+    def predict(self, **known: Any) -> Distribution:
+        """The fitted distribution of new observations, given their `X`, `offset`, `trials`, ..."""
+        model = self._job.model
+        return call_in_float64(model.distribution, self.params, new_known(model, known))
 
     def interval(
         self, method: str | None = None, level: float = 0.95, *, side: str = "both", **options: Any

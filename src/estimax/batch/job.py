@@ -11,6 +11,7 @@ import numpy as np
 from estimax.batch.arrays import as_numbers
 from estimax.batch.datasets import Datasets
 from estimax.batch.dense import Field
+from estimax.batch.ragged import Partition
 from estimax.batch.rows import Rows
 from estimax.batch.tiling import Bucket, map_datasets
 from estimax.inference.prior_parsing import parse_prior
@@ -34,7 +35,11 @@ class Job:
     element_labels: list[Any] | None
     fixed: dict[str, np.ndarray]
     known: dict[str, np.ndarray]
-    """The values, such as `trials`, that are the same throughout each dataset."""
+    """The values, such as `trials`, that are the same throughout each dataset.
+
+    For a model with covariates: all of them, with their axis of observations.
+    """
+    partition: Partition | None
 
     @property
     def model(self) -> Model:
@@ -88,13 +93,6 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
     known = {name: arrays.pop(name) for name in model.known_ranks if name in arrays}
     data = Observations(**arrays, known=known, dtype=np.dtype(dtype).name)
     settings = jax.tree.map(lambda field: field.rows_or_shared(shape), settings, is_leaf=_is_field)
-    constant = {
-        name: field.array.astype(float)
-        if field.rank == 0 and (partition is None or not field.array.ndim)
-        else np.array(np.nan)
-        for name, field in datasets.fields.items()
-        if name in known
-    }
     return Job(
         Problem(model, data, **settings),
         shape,
@@ -102,8 +100,17 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         datasets.groups,
         datasets.element_labels,
         {name: field.array for name, field in held.items()},
-        constant,
+        {name: _kept(datasets, datasets.fields[name]) for name in known},
+        partition if model.has_covariates else None,
     )
+
+
+def _kept(datasets: Datasets, field: Field) -> np.ndarray:
+    """See `Job.known`."""
+    is_constant = field.rank == 0 and (datasets.partition is None or not field.array.ndim)
+    if datasets.model.has_covariates:
+        return field.array[..., None] if is_constant and field.array.ndim else field.array
+    return field.array.astype(float) if is_constant else np.array(np.nan)
 
 
 def _is_field(node: Any) -> bool:

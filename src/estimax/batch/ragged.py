@@ -32,6 +32,13 @@ class Partition(NamedTuple):
         lengths = np.diff(np.searchsorted(packed, np.arange(count + 1) << bits))
         return Partition(lengths, np.bitwise_and(packed, (1 << bits) - 1, out=packed))
 
+    def owners(self) -> np.ndarray:
+        """The dataset of each row."""
+        in_order = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        owners = np.empty_like(in_order)
+        owners[slice(None) if self.order is None else self.order] = in_order
+        return owners
+
     def buckets(self) -> list[Bucket]:
         """Few widths, since each is compiled: a narrow class joins a wider if that is cheap."""
         widths = _rounded_up(self.lengths)

@@ -40,8 +40,12 @@ class Sample(eqx.Module):
     @property
     def frequencies(self) -> Array:
         """How often each observation counts: its weight, or zero if it is not used."""
-        weights = 1.0 if self.weights is None else self.weights
-        return self._masked(jnp.broadcast_to(weights, self.values.shape[:1]), 0)
+        return self.weighted(1.0)
+
+    def weighted(self, terms: Any) -> Array:
+        """One number for each observation, times its frequency."""
+        terms = terms if self.weights is None else terms * self.weights
+        return self._masked(jnp.broadcast_to(terms, self.values.shape[:1]), 0)
 
     @property
     def uncensored(self) -> Self:

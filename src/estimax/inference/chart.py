@@ -10,7 +10,8 @@ from jax import Array
 from estimax.distributions.base import Params
 from estimax.inference.objective import Objective
 from estimax.numerics import vector
-from estimax.numerics.linalg import Factor, Matrix
+from estimax.numerics.derivatives import Derivatives, second_order
+from estimax.numerics.linalg import Factor, Matrix, subtract
 from estimax.numerics.supports import Support
 from estimax.numerics.vector import Vector
 
@@ -30,6 +31,8 @@ class Chart:
     Without it, spread and mean are mixed in every coordinate, and for tight data the curvature
     along the spread is lost to rounding.
     """
+    bases: dict[str, Array]
+    """See `Likelihood.bases`."""
 
     @staticmethod
     def about(objective: Objective, start: Params) -> "Chart":
@@ -46,7 +49,8 @@ class Chart:
             values = Vector.of(*(start[name] for name in supports))
             leader = _first_largest(values)
             frozen &= leader | (values < values.max())
-        return Chart(supports, anchor | objective.fixed, frozen, leader)
+        bases = {k: basis for k, basis in objective.likelihood.bases.items() if k in supports}
+        return Chart(supports, anchor | objective.fixed, frozen, leader, bases)
 
     def vector(self, values: dict[str, Array | bool]) -> Vector:
         """Per-parameter values, one for each coordinate."""
@@ -65,7 +69,8 @@ class Chart:
     @property
     def magnitude(self) -> Vector:
         """The rounding error of each coordinate, in units of the machine precision."""
-        anchor = self.vector({name: self.anchor[name] for name in self.supports})
+        in_bases = {k: self.anchor[k] / jnp.diagonal(basis) for k, basis in self.bases.items()}
+        anchor = self.vector({name: self.anchor[name] for name in self.supports} | in_bases)
         return vector.where(self.is_logarithmic, 1.0, abs(anchor))
 
     def params(self, position: Vector) -> Params:
@@ -76,9 +81,22 @@ class Chart:
         for name, support in self.supports.items():
             size = math.prod(jnp.shape(params[name]))
             step = position[first : first + size] if support.rank else position[first]
+            step = self.bases[name] @ step if name in self.bases else step
             params[name] = support.move(params[name], step)
             first += size
         return params
+
+    def loss_derivatives(self, objective: Objective, position: Vector) -> Derivatives:
+        """The value, gradient and Hessian of minus the objective."""
+        prior, is_firth = objective.prior, bool(objective.prior and objective.prior.is_firth)
+        own = objective.likelihood.expansion(self.params, position, self.supports, is_firth)
+        if own is None:
+            return second_order(lambda position: -objective(self.params(position)), position)
+        value, gradient, hessian = own
+        if prior is None or not prior.terms:
+            return -value, -Vector.of(gradient), -hessian
+        rest = second_order(lambda position: -prior.log_density(self.params(position)), position)
+        return rest[0] - value, rest[1] - Vector.of(gradient), subtract(rest[2], hessian)
 
     def hold(self, gradient: Vector, hessian: Matrix) -> tuple[Vector, Matrix]:
         """The derivatives of a loss, changed so that no Newton step moves a frozen coordinate."""

@@ -1,7 +1,6 @@
 """One climb from one start, and the status of where it ends."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -15,7 +14,7 @@ from estimax.inference.newton import Ending, NewtonState, Terrain, damped_newton
 from estimax.inference.objective import Objective
 from estimax.numerics import vector
 from estimax.numerics.derivatives import second_order
-from estimax.numerics.linalg import Matrix, factorize
+from estimax.numerics.linalg import factorize
 from estimax.numerics.status import Status
 from estimax.numerics.vector import Vector, select
 
@@ -74,19 +73,14 @@ def climb(
     summit, _ = lax.scan(sharpen, Summit.blank(objective, start), jnp.array(_KINK_WIDTHS))
     chart = Chart.about(objective, summit.params)
 
-    def expected(params: Params) -> Array:
-        return objective(params) + objective.likelihood.kink_curvature(params, summit.params)
+    def expected_loss(position: Vector) -> Array:
+        params = chart.params(position)
+        return -objective(params) - objective.likelihood.kink_curvature(params, summit.params)
 
-    _, gradient, hessian = _loss_derivatives(expected, chart, chart.origin)
+    _, gradient, hessian = second_order(expected_loss, chart.origin)
     return summit._replace(
         spread=chart.spread(chart.origin, factorize(chart.hold(gradient, hessian)[1]))
     )
-
-
-def _loss_derivatives(
-    objective: Callable[[Params], Array], chart: Chart, position: Vector
-) -> tuple[Array, Vector, Matrix]:
-    return second_order(lambda position: -objective(chart.params(position)), position)
 
 
 def _climb_smooth(
@@ -94,13 +88,14 @@ def _climb_smooth(
 ) -> Summit:
     chart = Chart.about(objective, start)
     is_wanted = ~Vector.map(jnp.isnan, chart.vector(dict(start))).any() & objective.likelihood.valid
+    is_wanted &= objective.is_identified
     position, is_near, max_steps = chart.origin, jnp.array(True), solver.max_steps
     if solver.optimizer is not None:
         position, is_near = _approach(objective, chart, solver.optimizer, is_wanted, max_steps)
         max_steps = None
 
     def measure(position: Vector) -> tuple[Vector, dict[str, Any]]:
-        loss, gradient, hessian = _loss_derivatives(objective, chart, position)
+        loss, gradient, hessian = chart.loss_derivatives(objective, position)
         gradient, hessian = chart.hold(gradient, hessian)
         return gradient, {"value": loss, "hessian": hessian}
 
@@ -113,9 +108,8 @@ def _climb_smooth(
 
     samples = objective.likelihood.samples
     eps = float(jnp.finfo(samples[0].values.dtype if samples else float).eps)
-    newton = damped_newton(
-        Terrain(chart.is_logarithmic, chart.magnitude, objective.likelihood.n, eps)
-    )
+    n, longest_unit = objective.likelihood.n, objective.likelihood.longest_unit
+    newton = damped_newton(Terrain(chart.is_logarithmic, chart.magnitude, n, eps, longest_unit))
     state = ascend(newton, measure, position, is_running, max_steps or _NEWTON_STEPS)
     summit = _summit(objective, chart, start, state)
     return summit._replace(status=jnp.where(is_wanted, summit.status, Status.NO_ESTIMATE.value))
@@ -129,7 +123,7 @@ def _approach(
     max_steps: int | None,
 ) -> tuple[Vector, Array]:
     """Let the user's optimizer do the climbing, in coordinates that suit any learning rate."""
-    first_loss, gradient, hessian = _loss_derivatives(objective, chart, chart.origin)
+    first_loss, gradient, hessian = chart.loss_derivatives(objective, chart.origin)
     curvature = factorize(chart.hold(gradient, hessian)[1])
     pivots = vector.where(
         chart.is_logarithmic, vector.maximum(curvature.pivots, 1.0), curvature.pivots

@@ -37,6 +37,7 @@ class Terrain(NamedTuple):
     n: Array
     eps: float
     """The machine precision of the passes over the data."""
+    longest_unit: float = jnp.inf
 
 
 class Foothold(NamedTuple):
@@ -108,7 +109,7 @@ def damped_newton(terrain: Terrain) -> optax.GradientTransformationExtraArgs:
 def _units(curvature: Factor, terrain: Terrain) -> Vector:
     diagonal = abs(curvature.diagonal)
     stderr = Vector.map(lambda h: jnp.where(h > 0, 1 / jnp.sqrt(h), 1), diagonal)
-    return vector.where(terrain.is_logarithmic, 1.0, stderr)
+    return vector.where(terrain.is_logarithmic, 1.0, vector.minimum(stderr, terrain.longest_unit))
 
 
 def _is_better(here: Foothold, best: Foothold, terrain: Terrain) -> Array:

@@ -44,7 +44,18 @@ class Objective(eqx.Module):
         return self.likelihood(params) + self.log_prior(params)
 
     def log_prior(self, params: Params) -> Array | float:
-        return 0.0 if self.prior is None else self.prior.log_density(params)
+        if self.prior is None:
+            return 0.0
+        penalty = self.likelihood.log_jeffreys(params) if self.prior.is_firth else 0.0
+        return self.prior.log_density(params) + penalty
+
+    @property
+    def is_identified(self) -> Array:
+        """False if the data are known to leave a parameter open, and no prior settles it."""
+        terms = self.prior.terms if self.prior else ()
+        settled = {*self.fixed, *(name for term in terms for name in term.names)}
+        flags = [flag for name, flag in self.likelihood.unidentified.items() if name not in settled]
+        return ~jnp.array(flags, bool).any()
 
     @property
     def free(self) -> dict[str, Support]:

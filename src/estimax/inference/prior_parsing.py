@@ -28,11 +28,14 @@ def parse_prior(given: Any, supports: dict[str, Support], fixed: Collection[str]
     - a dict from parameter name (or "variance", for sigma²) to a distribution or a log density;
     - one distribution, if one parameter is free. InverseGamma on `sigma` means its square;
     - a NormalInverseGamma, for `mu` and `sigma` together;
-    - a log density of the dict of all parameters.
+    - a log density of the dict of all parameters;
+    - "firth", for a regression.
     """
     free = {name: support for name, support in supports.items() if name not in fixed}
     if isinstance(given, Prior):
         return given
+    if isinstance(given, str) and given.strip().lower() == "firth":
+        return Prior((), is_firth=True)
     if isinstance(given, NormalInverseGamma) and set(free) == {"mu", "sigma"}:
         return Prior((MeanAndVarianceTerm(("mu", "sigma"), given),))
     if isinstance(given, Distribution):
@@ -50,8 +53,8 @@ def parse_prior(given: Any, supports: dict[str, Support], fixed: Collection[str]
     if callable(given) and not isinstance(given, type):
         return Prior((FunctionTerm(tuple(free), given, is_joint=True),))
     raise TypeError(
-        "prior must be a distribution such as Beta(2, 2), a dict of them by parameter name, or a "
-        f"log-density function, not {given!r}."
+        "prior must be a distribution such as Beta(2, 2), a dict of them by parameter name, a "
+        f"log-density function or 'firth', not {given!r}."
     )
 
 

@@ -120,6 +120,8 @@ class Prior(eqx.Module):
     """Parameters that no term names have a flat prior."""
 
     terms: tuple[Term, ...]
+    is_firth: bool = eqx.field(default=False, static=True)
+    """Whether an `Objective` adds Firth's penalty, which depends on the design."""
 
     def log_density(self, params: Params) -> Array:
         return sum((term.log_density(params) for term in self.terms), jnp.zeros(()))

@@ -1,6 +1,8 @@
 """The interface between a kind of model and the estimators."""
 
 import abc
+import math
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import equinox as eqx
@@ -13,6 +15,10 @@ from estimax.distributions.family import ClosedForm, Family, Start
 from estimax.distributions.sample import Sample
 from estimax.models.observations import Observations
 from estimax.numerics.supports import Support
+from estimax.numerics.vector import Vector
+
+Expansion = tuple[Array, Array, Array]
+"""A value, its gradient and its Hessian."""
 
 
 class Model(abc.ABC):
@@ -50,6 +56,11 @@ class Model(abc.ABC):
     def required(self) -> tuple[str, ...]:
         """The data keywords that have no default."""
         return ()
+
+    @property
+    def has_covariates(self) -> bool:
+        """Whether `distribution` has one member for each observation, on a last batch axis."""
+        return False
 
     @property
     def allows_censoring(self) -> bool:
@@ -91,6 +102,35 @@ class Likelihood(eqx.Module):
 
     def closed_form(self, fixed: Params) -> ClosedForm | None:
         return None
+
+    @property
+    def bases(self) -> dict[str, Array]:
+        """The directions in which to move a vector parameter: an upper triangle's columns."""
+        return {}
+
+    @property
+    def longest_unit(self) -> float:
+        """A move this long along a linear coordinate is never negligible."""
+        return math.inf
+
+    @property
+    def unidentified(self) -> dict[str, Array]:
+        """Whether the data leave a parameter undetermined, where that is known beforehand."""
+        return {}
+
+    def expansion(
+        self,
+        params_at: Callable[[Vector], Params],
+        position: Vector,
+        free: Collection[str],
+        with_jeffreys: bool,
+    ) -> Expansion | None:
+        """The derivatives in a chart's coordinates, if there is a faster way than autodiff."""
+        return None
+
+    def log_jeffreys(self, params: Params) -> Array:
+        """Half the log determinant of the Fisher information: Firth's penalty."""
+        raise ValueError(f"prior='firth' is for regressions, not for {self.model.name}.")
 
     @property
     def has_concentration(self) -> bool:

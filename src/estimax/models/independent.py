@@ -60,9 +60,10 @@ class Independent(Model):
         return self.family.of(**params, **known)
 
     def clean(self, data: Observations) -> tuple[Sample, Array]:
-        return data.clean(self._admits)
+        return data.clean(self.admits)
 
-    def _admits(self, sample: Sample) -> Array:
+    def admits(self, sample: Sample) -> Array:
+        """Which observations are possible."""
         params = {name: jnp.ones(shape) for name, shape in self.shapes.items()}
         any_member = self.distribution(params, sample.known)
         fine = any_member.admits(sample.values)

@@ -1,17 +1,23 @@
 """From a user's first argument to a model."""
 
+import re
 from typing import Any
 
 from estimax.distributions.family import Family
 from estimax.distributions.registry import FAMILIES, distribution_named
 from estimax.models.base import Model
 from estimax.models.independent import Independent
+from estimax.models.regression.model import REGRESSIONS, Regression
 
 
 def as_model(model: Any) -> Model:
-    """Accepts a model, a family, or a family's name."""
+    """Accepts a model, a family, or the name of a family or a regression."""
     if isinstance(model, Model):
         return model
+    if isinstance(model, str) and "regression" in model.lower():
+        return _regression_named(model)
+    if model is Regression:
+        raise TypeError("Give Regression a family, as in Regression(Bernoulli).")
     family = distribution_named(model) if isinstance(model, str) else model
     if isinstance(family, type) and issubclass(family, Family):
         return Independent(family)
@@ -19,6 +25,14 @@ def as_model(model: Any) -> Model:
         name = type(family).__name__
         raise TypeError(f"Pass the family {name}, not an instance. Use fixed= to hold a parameter.")
     raise TypeError(f"{model!r} cannot be fitted to data. Choose from: {', '.join(FAMILIES)}.")
+
+
+def _regression_named(name: str) -> Regression:
+    spelled = re.sub(r"[\s-]+", "_", name.strip().lower())
+    by_family = {f"{m.family.family_name()}_regression": m for m in reversed(REGRESSIONS.values())}
+    if spelled not in REGRESSIONS | by_family:
+        raise ValueError(f"Unknown regression {name!r}. Choose from: {', '.join(REGRESSIONS)}.")
+    return (REGRESSIONS | by_family)[spelled]
 
 
 def check_keywords(model: Model, given: set[str]) -> None:

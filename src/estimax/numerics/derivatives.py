@@ -11,13 +11,15 @@ from estimax.numerics.linalg import Matrix
 from estimax.numerics.vector import Vector
 
 MOST_NESTED = 4
+Derivatives = tuple[Array, Vector, Matrix]
+"""A value, its gradient and its Hessian."""
 
 
 def _with_slope(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array]:
     return jax.jvp(function, (x,), (jnp.ones_like(x),))
 
 
-def second_order(function: Callable[[Vector], Array], at: Vector) -> tuple[Array, Vector, Matrix]:
+def second_order(function: Callable[[Vector], Array], at: Vector) -> Derivatives:
     """The value, gradient and Hessian of a scalar function.
 
     For a few coordinates, each Hessian entry is a nested forward derivative along two scalars.
@@ -56,12 +58,15 @@ def slope(function: Callable[[Array], Array], x: Array) -> Array:
     return _with_slope(function, x)[1]
 
 
+def with_two_slopes(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array, Array]:
+    """The value and the first two derivatives of an elementwise function."""
+    (value, first), (_, second) = jax.jvp(partial(_with_slope, function), (x,), (jnp.ones_like(x),))
+    return value, first, second
+
+
 def halley_step(score: Callable[[Array], Array], x: Array) -> Array:
     """A positive `x` moved toward the root of a monotone `score`, tripling its correct digits."""
-    zero = jnp.zeros_like(x)
-    (value, first), (_, second) = jax.jvp(
-        partial(_with_slope, lambda step: score(x * jnp.exp(step))), (zero,), (zero + 1,)
-    )
+    value, first, second = with_two_slopes(lambda step: score(x * jnp.exp(step)), jnp.zeros_like(x))
     newton = -value / first
     step = newton / jnp.clip(1 + 0.5 * newton * second / first, 0.5, 2)
     return x * jnp.exp(jnp.clip(step, -1, 1))

@@ -154,6 +154,17 @@ def _expm1_formula(x: Array) -> Array:
     return jnp.where(small, 2 * odd, jnp.exp(x) - 1) / jnp.where(small, even - odd, 1)
 
 
+def _sigmoid_formula(x: Array) -> Array:
+    # It shares its one exponential with softplus and with its own slope.
+    tail = jnp.exp(-jnp.abs(x))
+    return jnp.where(x > 0, 1, tail) / (1 + tail)
+
+
+def _sigmoid_slope_formula(x: Array) -> Array:
+    tail = jnp.exp(-jnp.abs(x))
+    return tail / (1 + tail) ** 2
+
+
 def _log1mexp_formula(x: Array) -> Array:
     return jnp.where(x > -_LOG_2, log(-expm1(x)), log1p(-jnp.exp(x)))
 
@@ -171,8 +182,9 @@ _expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_formul
 _softplus = elementwise(
     "softplus", lambda x: jnp.maximum(x, 0) + log1p(jnp.exp(-jnp.abs(x))), [sigmoid]
 )
-_sigmoid = elementwise(
-    "sigmoid", lambda x: 1 / (1 + jnp.exp(-x)), [lambda x: sigmoid(x) * sigmoid(-x)]
+_sigmoid = elementwise("sigmoid", _sigmoid_formula, [lambda x: _sigmoid_slope(x)])
+_sigmoid_slope = elementwise(
+    "sigmoid_slope", _sigmoid_slope_formula, [lambda x: _sigmoid_slope(x) * (1 - 2 * sigmoid(x))]
 )
 # Named apart because the derivative of 1 / expm1(−x) as written overflows far in the tail.
 _odds = elementwise("odds", lambda x: 1 / expm1(-x), [lambda x: _odds(x) * (1 + _odds(x))])

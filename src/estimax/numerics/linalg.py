@@ -51,6 +51,24 @@ class Factor(NamedTuple):
         """A⁻¹ v."""
         return self.backward(self.forward(v) / self.pivots)
 
+    def inverse_root(self) -> Array:
+        """The upper triangular W with A⁻¹ = W Wᵀ."""
+        scales = Vector.map(lambda pivot: 1 / jnp.sqrt(pivot), self.pivots)
+        if not scales.is_unrolled:
+            return jnp.asarray(self.rows).T * scales.array[None]
+        size, zero = len(scales), jnp.zeros_like(scales[0])
+        columns = [
+            [m * scales[i] for m in row] + [scales[i]] + [zero] * (size - 1 - i)
+            for i, row in enumerate(self.rows)
+        ]
+        return jnp.array(list(zip(*columns, strict=True)))
+
+
+def subtract(matrix: Matrix, other: Array) -> Matrix:
+    if isinstance(matrix, Sequence):
+        return [[x - other[i, j] for j, x in enumerate(row)] for i, row in enumerate(matrix)]
+    return matrix - other
+
 
 def factorize(matrix: Matrix) -> Factor:
     if len(matrix) <= LONGEST_UNROLLED:

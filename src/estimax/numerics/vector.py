@@ -57,6 +57,13 @@ class Vector:
     def __getitem__(self, index: int | slice) -> Array:
         return jnp.asarray(self.parts[index]) if self.is_unrolled else self.parts[0][index]
 
+    def added_at(self, index: int, change: Array) -> "Vector":
+        if not self.is_unrolled:
+            return Vector([self.parts[0].at[index].add(change)])
+        return Vector(
+            [x + change if i == index % len(self) else x for i, x in enumerate(self.parts)]
+        )
+
     def _reduce(self, pairwise: Callable[..., Any], whole: Callable[..., Any], empty: Any) -> Array:
         if not self.parts:
             return jnp.asarray(empty)

@@ -1,0 +1,1 @@
+"""Generalised linear models: a family whose mean follows a linear predictor."""
