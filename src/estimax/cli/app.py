@@ -3,6 +3,7 @@
 A command's module imports JAX, pandas and matplotlib inside the command, so `--help` is instant.
 """
 
+import gc
 from typing import Annotated
 
 import typer
@@ -47,3 +48,5 @@ def main(
     ] = False,
 ) -> None:
     """Estimate distribution parameters for many datasets at once, and run simulation studies."""
+    # Importing, tracing and drawing make many lasting objects, which it is no use to scan often.
+    gc.set_threshold(100_000)

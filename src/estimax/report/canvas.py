@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -25,6 +26,7 @@ INK, GREY, FAINT = "#222222", "#777777", "#E6E6E6"
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK)
 DASHES = ("-", "--", ":", "-.")
 FONT_SIZE = 9
+DPI = 160
 IMAGE_FORMATS = ("png", "svg", "pdf")
 
 
@@ -53,7 +55,8 @@ def panels(
     rows = math.ceil(count / columns)
     width = max(5.5, size[0] * columns + 0.6)
     height = max(size[1] * rows, 3.0 if size[1] > 2 else 0) + 0.8
-    figure = Figure(figsize=(width, height), layout="constrained", facecolor="white")
+    figure = Figure((width, height), dpi=DPI, layout="constrained", facecolor="white")
+    FigureCanvasAgg(figure)
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for index in range(count, len(grid)):
         grid[index].remove()
@@ -122,7 +125,11 @@ def render(figure: Figure, image_format: str) -> bytes:
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "estimax", "pdf.fonttype": 42}
     with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(image, format=image_format, dpi=160, **options.get(image_format, {}))
+        if engine := figure.get_layout_engine():  # Left on, it costs a second drawing.
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(image, format=image_format, dpi=DPI, **options.get(image_format, {}))
+        figure.set_layout_engine(engine)
     return image.getvalue()
 
 

@@ -118,9 +118,11 @@ def draw_ideals(draw_line: Any, ideals: np.ndarray) -> None:
 
 def _along(line: Any, x: str, values: list[Any]) -> np.ndarray:
     """Value, Monte Carlo SE and ideal at each x. A method without the setting x is level."""
-    table = line.drop_duplicates(x).set_index(x)[["value", "mcse", "ideal"]]
-    table = table.iloc[[0] * len(values)] if table.index.hasnans else table.reindex(values)
-    return np.where(np.isfinite(table), table, np.nan).T
+    found = {value: row for row, value in enumerate(line[x].dropna().tolist())}
+    rows = [found.get(value, -1) if found else 0 for value in values]
+    columns = [np.append(line[name].to_numpy(float), np.nan) for name in ("value", "mcse", "ideal")]
+    table = np.array(columns)[:, rows]
+    return np.where(np.isfinite(table), table, np.nan)
 
 
 def _scale_x(grid: list[Axes], values: list[Any], numeric: bool) -> None:

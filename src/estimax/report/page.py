@@ -52,16 +52,16 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
         name=folder.resolve().name,
         exact=digest.is_exact(results),
         cells=math.prod(results.summary[axis].nunique() for axis in results.axes),
-        settings={k: _text(v) for k, v in results.config.items() if k not in ("data", "methods")},
-        data={key: _text(value) for key, value in results.config["data"].items()},
-        methods={name: _text(method) for name, method in results.config["methods"].items()},
+        settings=_entries(results.config, skip=("data", "methods")),
+        data=_entries(results.config["data"]),
+        methods=_entries(results.config["methods"]),
         headline=digest.headline_table(results),
         figures=figures,
         failures=digest.failure_table(results, ["method"], False),
         failed_cells=replace(failed, rows=failed.rows[:MOST_TABLE_ROWS]),
         measures=digest.measure_table(results.summary, keys, measures, MOST_TABLE_ROWS),
         config=json.dumps(results.config, ensure_ascii=False, default=str),
-        provenance={key: _text(value) for key, value in results.provenance.items()},
+        provenance=_entries(results.provenance),
     )
     with atomic_file(folder / "report.html") as file:
         file.write(page.encode())
@@ -86,7 +86,8 @@ def _figures(results: StudyResults) -> Iterator[tuple[str, str, Figure]]:
             yield "Accuracy and width", caption, cells.lollipop_plot(results, others)
     else:
         for measure in measures:
-            caption = "" if measure == "rmse" else "The dashed line is the ideal value."
+            caption = "Where methods agree, the later one's line is on top."
+            caption += " The dashed line is the ideal value." * (measure != "rmse")
             figure = curves.measure_plot(results, measure)
             yield design.measure_name(measure), caption + error.format("Bands"), figure
 
@@ -110,6 +111,10 @@ def _figures(results: StudyResults) -> Iterator[tuple[str, str, Figure]]:
     if results.ranks is not None and len(results.ranks):
         caption = "For a calibrated posterior, 99 bars in 100 end in the grey band."
         yield "Calibration", caption, replicates.rank_histogram(results)
+
+
+def _entries(table: dict[str, Any], skip: tuple[str, ...] = ()) -> dict[str, str]:
+    return {k: _text(v) for k, v in table.items() if v is not None and k not in skip}
 
 
 def _text(value: Any, nested: bool = False) -> str:
