@@ -139,6 +139,19 @@ def test_categories_and_vectors_are_named(fit):
     assert dict(found[["parameter", "estimate"]].values) == {"p[b]": 0.75, "p[a]": 0.25}
 
 
+def test_a_regression_with_a_factor_and_a_missing_covariate(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=30), "arm": ["b", "a", "007"] * 10})
+    table = table.assign(value=rng.normal(table["x"]), x=table["x"].mask(table.index == 4))
+    options = "--family normal --covariate x --factor arm --interval wald"
+    found = fit(table.to_csv(index=False), options)
+    names = ["coef[intercept]", "coef[x]", "coef[arm=a]", "coef[arm=b]", "sigma"]
+    assert (found["parameter"].tolist(), set(found["n"])) == (names, {29})
+    rows = table.dropna()
+    design = np.c_[np.ones(29), rows["x"], rows["arm"] == "a", rows["arm"] == "b"]
+    np.testing.assert_allclose(found["estimate"][:4], np.linalg.lstsq(design, rows["value"])[0])
+
+
 def test_each_row_of_an_array_is_a_dataset(fit):
     np.save("counts.npy", [[1, 2, 3], [4, 6, 8]])
     found = fit(Path("counts.npy"), "--family poisson --interval wald")
@@ -165,6 +178,9 @@ def test_the_plot_suits_the_fit(fit, options, text):
         ("--family gama", "Did you mean 'gamma'?"),
         ("--family gamma --interval wilson", "wald"),
         ("--family binomial", "needs --trials"),
+        ("--family probit_regression", "needs --covariate"),
+        ("--family normal --covariate g", "use --factor"),
+        ("--family normal --covariates g,w", "once for each column"),
         ("--family gamma --trials w", "takes no"),
         ("--family dirichlet", "--value once for each"),
         ("--family gamma --estimator map", "needs a --prior"),

@@ -39,7 +39,7 @@ class Roles:
 
     @property
     def is_regression(self) -> bool:
-        return bool(self.covariates or self.factors)
+        return bool(self.covariates or self.factors or "offset" in self.amounts)
 
     @property
     def column_names(self) -> list[str]:

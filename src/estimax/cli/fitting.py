@@ -21,6 +21,7 @@ from estimax.intervals import methods as intervals
 from estimax.intervals.credible import CREDIBLE_METHODS
 from estimax.models.base import Model
 from estimax.models.lookup import as_model, check_keywords
+from estimax.models.regression.model import REGRESSIONS, Regression
 from estimax.numerics.status import Status
 from estimax.study.values import choose
 from estimax.tables.columns import Columns, Request
@@ -58,14 +59,14 @@ def choose_method(
     interval: str | None,
 ) -> Method:
     """Check everything that can be checked without reading the file."""
-    family = choose("--family", family, FAMILIES, "family")
-    model = as_model(family)
-    if roles.is_regression:
-        from estimax.models.regression import Regression
-
-        model = as_model(Regression(FAMILIES[family]))
+    name = choose("--family", family, [*FAMILIES, *REGRESSIONS], "family")
+    if name in REGRESSIONS:
+        family, model = REGRESSIONS[name].family.family_name(), REGRESSIONS[name]
+    else:
+        family, model = name, Regression(name) if roles.is_regression else as_model(name)
     _check_roles(roles, family, model)
-    default = "posterior" if priors else "mle"
+    is_firth = [text.strip().lower() for text in priors] == ["firth"]
+    default = "map" if is_firth else "posterior" if priors else "mle"
     estimator = choose("--estimator", estimator or default, ESTIMATORS, "estimator")
     if estimator == "mle" and priors:
         raise ValueError("--prior needs --estimator map or --estimator posterior")
@@ -76,8 +77,8 @@ def choose_method(
     elif interval:
         interval = intervals.choose_method(interval, model)
     names = list(model.supports)
-    prior, held = parse_priors(priors, names), parse_fixed(fixed, names)
-    return Method(family, model, estimator, prior, held, interval)
+    prior = "firth" if is_firth else parse_priors(priors, names)
+    return Method(family, model, estimator, prior, parse_fixed(fixed, names), interval)
 
 
 def _check_roles(roles: Roles, family: str, model: Model) -> None:
@@ -90,7 +91,9 @@ def _check_roles(roles: Roles, family: str, model: Model) -> None:
     if roles.categories and family != "categorical":
         raise ValueError("--category is for --family categorical")
     for keyword in set(model.required) - roles.keywords:
-        raise ValueError(f"{family} needs --{keyword} COLUMN")
+        raise ValueError(f"{model.name} needs --{keyword.replace('X', 'covariate')} COLUMN")
+    if not (roles.intercept or roles.covariates or roles.factors):
+        raise ValueError("--no-intercept needs a --covariate or a --factor")
     check_keywords(model, roles.keywords)
 
 

@@ -59,4 +59,10 @@ def deliver(frame: pd.DataFrame, out: Path | None, labels: int) -> None:
     else:
         out.resolve().parent.mkdir(parents=True, exist_ok=True)
         write_table(frame, out)
+        if out.suffix.lower() in (".csv", ".tsv") and _has_leading_zeros(frame.iloc[:, :labels]):
+            tell("Note: Excel shows even a quoted 007 as 7. For Excel, write an .xlsx file.")
         tell(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}")
+
+
+def _has_leading_zeros(labels: pd.DataFrame) -> bool:
+    return any(text.astype(str).str.fullmatch(r"0\d+").any() for _, text in labels.items())

@@ -77,6 +77,10 @@ def missing_column(rows: Sequence[Sequence[str]], request: Request, source: str)
     message = f"{source} has no column {quoted(absent)}."
     if len(rows) > 1 and name_count(header) == 0:
         return ValueError(f"{message} It has only numbers: add a first row that names the columns.")
-    if close := get_close_matches(folded(absent), list(names), n=1):
+    if set(map(folded, absent.split(","))) <= set(names):
+        return ValueError(f"{message} Give the option once for each column.")
+    if absent == SOLE_COLUMN:
+        message += " Name the column of observations with --value."
+    elif close := get_close_matches(folded(absent), list(names), n=1):
         message += f" Did you mean {quoted(names[close[0]])}?"
     return ValueError(f"{message} Its columns are {listed(list(names.values()))}.")
