@@ -1,7 +1,6 @@
 """A batch of estimation problems: datasets with their model, prior and fixed values."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +50,7 @@ class Job:
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """See `map_datasets`."""
-        return map_datasets(function, arguments, math.prod(self.shape), self.buckets)
+        return map_datasets(function, arguments, self.shape, self.buckets)
 
     def shaped(self, tree: Any) -> Any:
         """A result of `map`, with the batch's own leading axes."""

@@ -17,7 +17,7 @@ from jax import Array, lax
 from estimax.batch.rows import ALIGNMENT, Rows, aligned_empty
 from estimax.numerics.compiler import tiled_jit
 
-_TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**14, 256, 2**15
+_TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**15, 512, 2**15
 _SLAB_ELEMENTS, _MOST_SLAB_ROWS = 2**19, 2**15
 _ACCELERATOR_ELEMENTS, _FEWEST_ACCELERATOR_ROWS = 2**25, 2**12
 

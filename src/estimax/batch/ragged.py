@@ -6,7 +6,6 @@ import numpy as np
 
 from estimax.batch.arrays import as_array
 from estimax.batch.rows import RaggedRows
-from estimax.batch.threads import core_count, share_out
 from estimax.batch.tiling import Bucket
 
 _NARROWEST, _FREE_PADDING, _CHUNK = 8, 2**18, 2**18
@@ -16,21 +15,19 @@ class Partition(NamedTuple):
     """How the rows of long data fall into datasets."""
 
     lengths: np.ndarray
-    order: np.ndarray | None = None
-    """The rows, dataset by dataset. None if they are already in that order."""
+    codes: np.ndarray | None = None
+    """Each row's dataset. None if the rows are already in the order of the datasets."""
 
     @staticmethod
     def of(codes: np.ndarray, count: int) -> "Partition":
-        if (codes[:-1] <= codes[1:]).all():
-            return Partition(np.diff(np.searchsorted(codes, np.arange(count + 1))))
-        # One plain sort of (group, row) packed in a word is many times faster than an argsort.
-        bits = len(codes).bit_length()
-        packed = np.left_shift(codes, bits, dtype=np.int64)
-        for start in range(0, len(codes), _CHUNK):
-            packed[start : start + _CHUNK] |= np.arange(start, min(start + _CHUNK, len(codes)))
-        packed.sort()
-        lengths = np.diff(np.searchsorted(packed, np.arange(count + 1) << bits))
-        return Partition(lengths, np.bitwise_and(packed, (1 << bits) - 1, out=packed))
+        # Unsorted rows usually show it at once.
+        if all((part[:-1] <= part[1:]).all() for part in (codes[:1000], codes)):
+            ends = np.searchsorted(codes, np.arange(count, dtype=codes.dtype), "right")
+            return Partition(np.diff(ends, prepend=0))
+        lengths = np.zeros(count, np.int64)
+        for start in range(0, len(codes), step := max(_CHUNK, count)):
+            lengths += np.bincount(codes[start : start + step], minlength=count)
+        return Partition(lengths, codes)
 
     def owners(self) -> np.ndarray:
         """The dataset of each row."""
@@ -53,18 +50,19 @@ class Partition(NamedTuple):
         return buckets or [Bucket(np.arange(0), _NARROWEST)]
 
     def rows(self, column: np.ndarray) -> RaggedRows:
-        padding = int(_rounded_up(self.lengths.max(initial=0)))
-        packed = np.zeros((len(column) + padding, *column.shape[1:]), column.dtype)
+        starts = np.cumsum(self.lengths) - self.lengths
+        if self.codes is None:
+            return RaggedRows(column, starts)
+        if column.ndim == 1:
+            return RaggedRows(self._in_order(column), starts)
+        return RaggedRows(column[self._in_order(np.arange(len(column)))], starts)
 
-        def copy(_: int, part: slice) -> None:
-            if self.order is None:
-                packed[part] = column[part]
-            else:
-                np.take(column, self.order[part], 0, packed[part], mode="clip")
+    def _in_order(self, values: np.ndarray) -> np.ndarray:
+        """A stable counting sort, which is how SciPy turns a sparse column into rows."""
+        from scipy.sparse import csc_array
 
-        parts = [slice(i, min(i + _CHUNK, len(column))) for i in range(0, len(column), _CHUNK)]
-        share_out(copy, parts, min(core_count(), len(parts)))
-        return RaggedRows(packed, np.cumsum(self.lengths) - self.lengths)
+        ends = np.array([0, len(values)], np.int32 if len(values) < 2**31 else np.int64)
+        return csc_array((values, self.codes, ends), (len(self.lengths), 1)).tocsr().data
 
 
 def _rounded_up(lengths: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Computing more from a batch that has been fitted."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -51,7 +50,7 @@ class FittedBatch:
         result, has_changed = map_datasets(
             _revisit,
             (Static(function), problem, likelihood, estimate, solver, arguments),
-            math.prod(job.shape),
+            job.shape,
             job.buckets,
             fits_each,
         )
@@ -80,7 +79,7 @@ class FittedBatch:
         n = np.asarray(self.estimate.n, float)
 
         def at(sizes: np.ndarray) -> Any:
-            return map_datasets(function, (Rows(sizes), *arguments), len(sizes))
+            return map_datasets(function, (Rows(sizes), *arguments), sizes.shape)
 
         if len(n) and n.min() == n.max():
             return jax.tree.map(lambda rows: rows[0], at(n[:1]))

@@ -56,6 +56,7 @@ class Rows:
         ):
             return None
         memory = (ctypes.c_byte * (length * itemsize)).from_address(begin)
+        memory.owner = array  # pyright: ignore[reportAttributeAccessIssue]
         return np.frombuffer(memory, self.dtype), (first - begin) // itemsize
 
 
@@ -63,10 +64,28 @@ class RaggedRows:
     """Datasets of different lengths, stored end to end."""
 
     def __init__(self, array: np.ndarray, starts: np.ndarray) -> None:
-        """`array` must run on past the last dataset by the widest width asked for."""
         self.array, self.starts = array, starts
 
     def subset(self, datasets: np.ndarray, width: int) -> Rows:
-        """These datasets, each padded to `width` with whatever follows it."""
-        windows = np.moveaxis(sliding_window_view(self.array, width, 0), -1, 1)
-        return Rows(windows, 1, self.starts[datasets])
+        return _PaddedRows(self.array, self.starts[datasets], width)
+
+
+class _PaddedRows(Rows):
+    """Runs of `width` from a long array: each a dataset, padded with whatever follows it."""
+
+    def __init__(self, array: np.ndarray, starts: np.ndarray, width: int) -> None:
+        # Only the runs that would pass the end need a copy with room after it.
+        self.end = max(len(array) - width, 0)
+        tail = np.concatenate([array[self.end :], np.zeros((width, *array.shape[1:]), array.dtype)])
+        body, self.tail = (
+            np.moveaxis(sliding_window_view(part, width, 0), -1, 1)
+            for part in (array if self.end else tail, tail)
+        )
+        super().__init__(body, 1, starts)
+        self.starts = starts
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        starts = self.starts[start:stop]
+        rows, is_late = self.array[np.minimum(starts, self.end)], starts > self.end
+        rows[is_late] = self.tail[starts[is_late] - self.end]
+        return rows

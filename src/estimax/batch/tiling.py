@@ -1,6 +1,7 @@
 """Mapping a function of one dataset over a batch, on every core or accelerator."""
 
 import contextvars
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,18 +28,18 @@ class Bucket(NamedTuple):
 def map_datasets(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
-    size: int,
+    shape: tuple[int, ...],
     buckets: list[Bucket] | None = None,
     fits_each: int = 1,
 ) -> Any:
-    """`function(*arguments)` for each of `size` datasets, as a pytree of NumPy arrays of rows.
+    """`function(*arguments)` for a batch of this `shape`, as a pytree of NumPy arrays of rows.
 
     In the pytree `arguments`, a `Rows` leaf has a row per dataset and any other leaf is shared.
     `RaggedRows` leaves need `buckets`. The same `function` object reuses its compiled kernel.
     If it makes many fits of each dataset, `fits_each` makes tiles and slabs smaller to match.
     """
     leaves, structure = jax.tree.flatten(arguments)
-    batch = _Batch(function, structure, size, fits_each)
+    batch = _Batch(function, structure, shape, fits_each)
     with jax.enable_x64(), jax.core.eval_context():
         if not buckets or not any(isinstance(leaf, RaggedRows) for leaf in leaves):
             batch.compute(leaves, None)
@@ -61,10 +62,10 @@ def per_dataset(tree: Any) -> Any:
 
 class _Batch:
     def __init__(
-        self, function: Callable[..., Any], structure: Any, size: int, fits_each: int
+        self, function: Callable[..., Any], structure: Any, shape: tuple[int, ...], fits_each: int
     ) -> None:
-        self.function, self.structure, self.size = function, structure, size
-        self.fits_each = fits_each
+        self.function, self.structure, self.size = function, structure, math.prod(shape)
+        self.fits_each, self.is_single = fits_each, not shape
         self.outputs: list[np.ndarray] = []
         self.output_structure: Any = None
         self.done, self.report = [], on_progress.get()
@@ -76,7 +77,7 @@ class _Batch:
         leaves = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in arguments)
         devices = jax.local_devices()
         platform = devices[0].platform
-        tile = tile_rows(leaves, platform, size, self.fits_each)
+        tile = 1 if self.is_single else tile_rows(leaves, platform, size, self.fits_each)
         kernel = cached_kernel(self.function, self.structure, leaves, platform, tile)
         if self.output_structure is None:
             self.output_structure = kernel.structure

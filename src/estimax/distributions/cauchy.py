@@ -7,6 +7,7 @@ from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
 from estimax.distributions.heavy_tails import best_observation, typical_distance
 from estimax.distributions.location_scale import LocationScale, mirrored
+from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
 from estimax.numerics.elementary import log, log1p
 from estimax.numerics.supports import NON_NEGATIVE, REAL
@@ -33,14 +34,13 @@ class Cauchy(LocationScale):
 
     @classmethod
     def starts(cls, summary: Sample, fixed: Params, screened: bool) -> list[Start]:
-        low, high = summary.median_range()
-        loc = fixed.get("loc", low / 2 + high / 2)
+        loc = fixed["loc"] if "loc" in fixed else rough_median(summary)
         if "scale" in fixed:
             guess = {"loc": loc} | fixed
             return [Start(guess), Start(best_observation(cls, summary, guess))]
-        # With both parameters free there is one peak, unless half the data share one value.
+        # With both parameters free there is one peak, unless most of the data share one value.
         scale = typical_distance(summary, loc)
         if screened:
-            tied = jnp.maximum(*(summary.sum((summary.values == x) * 1.0) for x in (low, high)))
-            scale = jnp.where((2 * tied >= summary.n) & (scale > 0), jnp.nan, scale)
+            tied = summary.sum((summary.values == loc) * 1.0)
+            scale = jnp.where((2 * tied > summary.n) & (scale > 0), jnp.nan, scale)
         return [Start({"loc": loc, "scale": scale})]

@@ -9,46 +9,65 @@ import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.sample import Sample
-from estimax.numerics.derivatives import halley_step, slope
+from estimax.numerics.derivatives import cubic_about, halley_step, slope
 from estimax.numerics.elementary import log
 
 
 class ExtremeValues(NamedTuple):
     y: Sample
-    """The transformed observations, measured from the largest so that no exponential overflows."""
+    """Measured from the largest, so that no exponential overflows. Unused values are zero."""
+    log_weights: Array | float
+    """−inf for unused values. Inside the exponential, it spares each sum a mask and a weight."""
     origin: Array
     """The observation at y = 0, in the data's own terms."""
+    n: Array
     events: Array
     total: Array
     """The sum of y over the uncensored observations."""
 
     @staticmethod
-    def of(y: Sample, origin: Array) -> "ExtremeValues":
-        return ExtremeValues(y, origin, y.uncensored.n, y.uncensored.sum(y.values))
+    def of(sample: Sample, origin: Array) -> "ExtremeValues":
+        y, log_weights = sample.values, 0.0 if sample.weights is None else log(sample.weights)
+        if sample.used is not None:
+            y = jnp.where(sample.used, y, 0)
+            log_weights = jnp.where(sample.used, log_weights, -jnp.inf).astype(y.dtype)
+            y, log_weights = lax.optimization_barrier((y, log_weights))
+        weights = None if sample.weights is None else sample.frequencies
+        y = Sample(y, weights=weights)
+        exact = y if sample.censored is None else y.only(~sample.censored)
+        return ExtremeValues(
+            y, log_weights, origin, sample.n, sample.uncensored.n, exact.sum(y.values)
+        )
 
     def _sum_exp(self, rate: Array) -> Array:
-        return self.y.sum(jnp.exp(self.y.narrow(rate) * self.y.values))
+        terms = jnp.exp(self.y.narrow(rate) * self.y.values + self.log_weights)
+        return Sample(terms).sum(terms)
+
+    def _log_mean_exp(self, rate: Array) -> Array:
+        return log(self._sum_exp(rate) / self.events)
 
     def log_likelihood(self, rate: Array, offset: Array) -> Array:
         linear = self.events * (log(rate) - rate * offset) + rate * self.total
         return linear - jnp.exp(-rate * offset) * self._sum_exp(rate)
 
     def best_offset(self, rate: Array) -> Array:
-        return log(self._sum_exp(rate) / self.events) / rate
+        return self._log_mean_exp(rate) / rate
 
-    def best_rate(self) -> Array:
-        """The MLE of the rate, nearly always to eight digits. NaN where there is none."""
-        mean = self.y.average(self.y.values)
-        rate = math.pi / jnp.sqrt(6 * (self.y.average(self.y.values**2) - mean**2))
+    def best_rate_and_offset(self) -> tuple[Array, Array]:
+        """The MLE, nearly always to eight digits. The rate is NaN where there is none."""
+        mean, square = (self.y.sum(self.y.values**power) / self.n for power in (1, 2))
+        rate = math.pi * jnp.sqrt(1 / (6 * (square - mean**2)))
 
-        def score(rate: Array) -> Array:
-            tilted_mean = slope(lambda rate: log(self._sum_exp(rate)), rate)
-            return log(rate * (tilted_mean - self.total / self.events))
-
-        for _ in range(2):
-            better = halley_step(score, rate)
+        def improve(rate: Array) -> tuple[Array, Array]:
+            local = cubic_about(self._log_mean_exp, rate)
+            better = halley_step(
+                lambda r: log(r * (slope(local, r) - self.total / self.events)), rate
+            )
             rate = jnp.where(jnp.isfinite(better), better, rate)
-        return jnp.where(self.total < 0, rate, jnp.nan)
+            return rate, local(rate) / rate
+
+        rate, offset = improve(improve(rate)[0])
+        return jnp.where(self.total < 0, rate, jnp.nan), offset

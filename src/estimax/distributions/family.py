@@ -9,6 +9,9 @@ from estimax.distributions.base import Distribution, Params
 from estimax.distributions.sample import Sample
 from estimax.numerics.trees import replace
 
+SLACK = 3.0
+"""The log-likelihood that a climb from a well-placed start can still gain."""
+
 
 class ClosedForm(NamedTuple):
     """An exact maximum, with the variance of each parameter's estimate."""
@@ -27,7 +30,7 @@ class Start(NamedTuple):
     """
 
     params: Params
-    slack: float = 3.0
+    slack: float = SLACK
     """The start is dropped if it lies this far below a maximum found from an earlier one."""
 
 

@@ -8,11 +8,11 @@ from estimax.distributions.family import ClosedForm, Family
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
 from estimax.numerics.derivatives import halley_step
-from estimax.numerics.elementary import log
+from estimax.numerics.elementary import log, log_excess
 from estimax.numerics.gamma_functions import log_minus_digamma
 from estimax.numerics.incomplete_gamma import gamma_cdf, gamma_log_sf
 from estimax.numerics.quantiles import gamma_quantile
-from estimax.numerics.saddle_point import gamma_kernel, log_excess
+from estimax.numerics.saddle_point import gamma_kernel
 from estimax.numerics.supports import POSITIVE, Support
 
 

@@ -7,6 +7,7 @@ from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
 from estimax.distributions.gumbel import Gumbel
 from estimax.distributions.location_scale import LocationScale
+from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
 from estimax.numerics.derivatives import slope
 from estimax.numerics.elementary import expm1, log, log1p
@@ -69,7 +70,7 @@ class GEV(LocationScale):
         """The distribution through the median and the two extremes, so it holds all the data."""
         least, middle, most = (
             summary.min(summary.values),
-            summary.median(),
+            rough_median(summary),
             summary.max(summary.values),
         )
         middle = jnp.clip(middle, least + 1e-12 * (most - least), most - 1e-3 * (most - least))
@@ -93,7 +94,7 @@ class GEV(LocationScale):
 
     @classmethod
     def starts(cls, summary: Sample, fixed: Params, screened: bool) -> list[Start]:
-        gumbel = Gumbel.guess(Gumbel.summarize(summary), fixed) | {"shape": jnp.zeros(())}
+        gumbel = Gumbel.guess(Gumbel.summarize(summary), {}) | {"shape": jnp.zeros(())}
         gumbel["scale"] = jnp.where(gumbel["scale"] > 0, gumbel["scale"], jnp.nan)
         guess = cls.guess(summary, fixed) | fixed
         return [

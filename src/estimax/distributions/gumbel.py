@@ -48,7 +48,8 @@ class Gumbel(LocationScale):
 
     @classmethod
     def guess(cls, summary: ExtremeValues, fixed: Params) -> Params:
-        spread = jnp.where(summary.total < 0, 1 / summary.best_rate(), 0)
-        scale = fixed.get("scale", spread)
-        offset = jnp.where(scale > 0, summary.best_offset(1 / scale), 0)
+        if "scale" in fixed:
+            return {"loc": summary.origin - summary.best_offset(1 / fixed["scale"])}
+        rate, offset = summary.best_rate_and_offset()
+        scale, offset = (jnp.where(summary.total < 0, x, 0) for x in (1 / rate, offset))
         return {"loc": summary.origin - offset, "scale": scale}

@@ -7,16 +7,17 @@ from jax import Array
 from estimax.distributions.base import Params
 from estimax.distributions.family import Family
 from estimax.distributions.sample import Sample
+from estimax.numerics.elementary import log
 from estimax.numerics.trees import replace
 
 _MOST_CANDIDATES = 64
 
 
 def typical_distance(sample: Sample, centre: Array) -> Array:
-    """The median distance from `centre` among the observations not on it; 0 if there are none."""
+    """The geometric mean distance from `centre` of the observations not on it, or else 0."""
     distances = jnp.abs(sample.values - sample.narrow(centre))
-    away = sample.holding(distances).only(distances > 0)
-    return jnp.where(away.n > 0, away.median_range()[0], 0)
+    away = sample.only(distances > 0)
+    return jnp.where(away.n > 0, jnp.exp(away.average(log(distances))), 0)
 
 
 def best_observation(family: type[Family], sample: Sample, params: Params) -> Params:

@@ -7,6 +7,7 @@ from jax import Array
 from estimax.distributions.base import Params, known, parameter
 from estimax.distributions.family import ClosedForm
 from estimax.distributions.location_scale import LocationScale, mirrored
+from estimax.distributions.medians import median
 from estimax.distributions.sample import Sample
 from estimax.numerics.elementary import log, log1p
 from estimax.numerics.supports import NON_NEGATIVE, REAL
@@ -40,7 +41,7 @@ class Laplace(LocationScale):
 
     @classmethod
     def closed_form(cls, summary: Sample, fixed: Params) -> ClosedForm:
-        loc = fixed["loc"] if "loc" in fixed else summary.median()
+        loc = fixed["loc"] if "loc" in fixed else median(summary)
         scale = fixed.get("scale", summary.average(jnp.abs(summary.values - summary.narrow(loc))))
         variance = scale**2 / summary.n
         return ClosedForm({"loc": loc, "scale": scale}, {"loc": variance, "scale": variance})

@@ -29,13 +29,15 @@ class Sample(eqx.Module):
     censored: Array | None = None
     known: dict[str, Array] = eqx.field(default_factory=dict)
     """What else the density needs, such as `trials`: a scalar, or one per observation."""
+    count: Array | None = None
+    """How many are `used`, if that is already known."""
 
     @property
     def n(self) -> Array:
         """The number of observations used, each counted by its weight."""
         if self.used is None and self.weights is None:
             return jnp.asarray(float(len(self.values)))
-        return self.sum(1.0)
+        return self.count if self.weights is None and self.count is not None else self.sum(1.0)
 
     @property
     def frequencies(self) -> Array:
@@ -45,7 +47,7 @@ class Sample(eqx.Module):
     def weighted(self, terms: Any) -> Array:
         """One number for each observation, times its frequency."""
         terms = terms if self.weights is None else terms * self.weights
-        return self._masked(jnp.broadcast_to(terms, self.values.shape[:1]), 0)
+        return self.masked(jnp.broadcast_to(terms, self.values.shape[:1]), 0)
 
     @property
     def uncensored(self) -> Self:
@@ -57,7 +59,7 @@ class Sample(eqx.Module):
         return replace(self, values=values)
 
     def only(self, chosen: Array) -> Self:
-        return replace(self, used=chosen if self.used is None else self.used & chosen)
+        return replace(self, used=chosen if self.used is None else self.used & chosen, count=None)
 
     def filled(self) -> Self:
         """With unused observations overwritten by a used one, as reverse-mode autodiff needs."""
@@ -78,13 +80,21 @@ class Sample(eqx.Module):
         if self.weights is not None:
             terms = terms * _rows(self.weights, terms)
         wide = float if len(terms) > _LONGEST_NARROW_SUM or terms.dtype.kind != "f" else None
-        return jnp.sum(self._masked(terms, 0), 0, wide).astype(float)
+        # The barrier keeps what follows out of this loop, free to be vectorised across datasets.
+        return lax.optimization_barrier(jnp.sum(self.masked(terms, 0), 0, wide)).astype(float)
 
     def average(self, terms: Any) -> Array:
         return self.sum(terms) / self.n
 
     def max(self, terms: Array) -> Array:
-        return jnp.max(self._masked(terms, -jnp.inf), 0).astype(float)
+        # XLA vectorises the maximum of integers but not of floats, so compare their bits.
+        integer = jnp.dtype(f"int{8 * terms.dtype.itemsize}")
+
+        def ordered(bits: Array) -> Array:
+            return jnp.where(bits < 0, bits ^ jnp.iinfo(integer).max, bits)
+
+        bits = lax.bitcast_convert_type(self.masked(terms, -jnp.inf), integer)
+        return lax.bitcast_convert_type(ordered(ordered(bits).max(0)), terms.dtype).astype(float)
 
     def min(self, terms: Array) -> Array:
         return -self.max(-terms)
@@ -121,16 +131,6 @@ class Sample(eqx.Module):
 
         return lax.while_loop(is_open, halve, (self.min(x), self.max(x)))[0]
 
-    def median_range(self) -> tuple[Array, Array]:
-        """The lowest and the highest weighted median."""
-        x, half = self.values, self.n / 2
-        low = self.ranked(half)
-        splits_evenly = self.sum((x <= low) * 1.0) <= half * (1 + 1e-14)
-        return low, jnp.where(splits_evenly, self.min(jnp.where(x > low, x, jnp.inf)), low)
-
-    def median(self) -> Array:
-        low, high = self.median_range()
-        return low / 2 + high / 2
-
-    def _masked(self, terms: Array, neutral: float) -> Array:
+    def masked(self, terms: Array, neutral: float) -> Array:
+        """`terms`, with `neutral` in place of those that are not used."""
         return terms if self.used is None else jnp.where(_rows(self.used, terms), terms, neutral)

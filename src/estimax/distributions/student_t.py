@@ -5,6 +5,7 @@ from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
 from estimax.distributions.heavy_tails import best_observation, typical_distance
 from estimax.distributions.location_scale import LocationScale
+from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
 from estimax.numerics.elementary import log, log1p
@@ -14,7 +15,8 @@ from estimax.numerics.student_t import t_cdf, t_log_sf
 from estimax.numerics.supports import POSITIVE, POSITIVE_OR_INFINITE, REAL
 from estimax.numerics.vector import select
 
-_NORMAL_QUARTILE = 0.6745
+_NORMAL_DISTANCE = 0.53
+"""The typical distance of a standard normal; that of a Cauchy is 1."""
 
 
 class StudentT(LocationScale):
@@ -55,15 +57,19 @@ class StudentT(LocationScale):
     @classmethod
     def starts(cls, summary: Sample, fixed: Params, screened: bool) -> list[Start]:
         mean, variance = summary.moments()
-        loc = fixed["loc"] if "loc" in fixed else summary.median()
+        loc = fixed["loc"] if "loc" in fixed else rough_median(summary)
         distance = typical_distance(summary, loc)
         distance = jnp.where(distance > 0, distance, jnp.nan)
 
         def matching(df: Array) -> Params:
-            return {"df": df, "loc": loc, "scale": distance / (_NORMAL_QUARTILE + 0.3 / df)} | fixed
+            return {
+                "df": df,
+                "loc": loc,
+                "scale": distance / (_NORMAL_DISTANCE + 0.47 / df**1.3),
+            } | fixed
 
-        # The further the quartiles fall inside a normal's, the heavier the tails.
-        heaviness = 1.6 * (_NORMAL_QUARTILE - distance / jnp.sqrt(variance))
+        # The further the typical distance falls below a normal's, the heavier the tails.
+        heaviness = 2 * (_NORMAL_DISTANCE - distance / jnp.sqrt(variance))
         guess = matching(fixed.get("df", 1 / jnp.maximum(heaviness, 0.05)))
         if screened:
             fourth = summary.average((summary.values - summary.narrow(mean)) ** 4)

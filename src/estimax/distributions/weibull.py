@@ -69,5 +69,8 @@ class Weibull(Family):
 
     @classmethod
     def guess(cls, summary: ExtremeValues, fixed: Params) -> Params:
-        shape = fixed["shape"] if "shape" in fixed else summary.best_rate()
-        return {"shape": shape, "scale": summary.origin * jnp.exp(summary.best_offset(shape))}
+        if "shape" in fixed:
+            shape, offset = fixed["shape"], summary.best_offset(fixed["shape"])
+        else:
+            shape, offset = summary.best_rate_and_offset()
+        return {"shape": shape, "scale": summary.origin * jnp.exp(offset)}

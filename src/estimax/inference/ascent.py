@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from estimax.numerics.lanes import anywhere
 from estimax.numerics.vector import select
 
 
@@ -25,18 +26,19 @@ def ascend(
     """
     optimizer = optax.with_extra_args_support(optimizer)
 
-    def step(carry: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
-        position, state, count = carry
+    def step(carry: tuple[Any, Any, Array, Array]) -> tuple[Any, Any, Array, Array]:
+        position, before, runs, count = carry
         gradient, extras = measure(position)
-        updates, state = optimizer.update(gradient, state, position, **extras)
-        return optax.apply_updates(position, updates), state, count + 1
+        updates, state = optimizer.update(gradient, before, position, **extras)
+        # The datasets of a tile step together, and one that has finished keeps its state.
+        position, state = select(
+            runs, (optax.apply_updates(position, updates), state), (position, before)
+        )
+        return position, state, is_running(state), count + 1
 
-    def goes_on(carry: tuple[Any, Any, Array]) -> Array:
-        return is_running(carry[1]) & (carry[2] < max_steps)
-
-    return lax.while_loop(goes_on, step, (position, optimizer.init(position), jnp.zeros((), int)))[
-        1
-    ]
+    state = optimizer.init(position)
+    first = position, state, is_running(state), jnp.zeros((), int)
+    return lax.while_loop(lambda carry: anywhere(carry[2]) & (carry[3] < max_steps), step, first)[1]
 
 
 class Flattest(NamedTuple):

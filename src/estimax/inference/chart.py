@@ -5,12 +5,13 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from estimax.distributions.base import Params
 from estimax.inference.objective import Objective
 from estimax.numerics import vector
-from estimax.numerics.derivatives import Derivatives, second_order
+from estimax.numerics.derivatives import MOST_NESTED, Derivatives, second_order
 from estimax.numerics.linalg import Factor, Matrix, subtract
 from estimax.numerics.supports import Support
 from estimax.numerics.vector import Vector
@@ -114,16 +115,24 @@ class Chart:
             hessian = jnp.where(either, jnp.eye(len(frozen)), jnp.asarray(hessian))
         return vector.where(frozen, 0.0, gradient), hessian
 
-    def spread(self, position: Vector, curvature: Factor) -> Params:
-        """Each parameter's change along every axis of the normal approximation, on a new first
-        axis. Sums of products over that axis are covariances."""
+    def spread(self, position: Vector, curvature: Factor) -> list[Params]:
+        """Each parameter's change along every axis of the normal approximation.
+
+        The axes come in blocks, on a new first dimension. Sums of products over them all are
+        covariances.
+        """
+        lengths = Vector.map(lambda pivot: jnp.sqrt(1 / pivot), curvature.pivots)
 
         def along(axis: Array) -> Params:
-            scaled = Vector.of(axis) / Vector.map(jnp.sqrt, curvature.pivots)
-            step = vector.where(self.frozen, 0.0, curvature.backward(scaled))
+            step = vector.where(self.frozen, 0.0, curvature.backward(Vector.of(axis) * lengths))
             return jax.jvp(self.params, (position,), (step,))[1]
 
-        return jax.vmap(along)(jnp.eye(len(position)))
+        return [jax.vmap(along)(block) for block in axis_blocks(len(position))]
+
+
+def axis_blocks(size: int) -> list[np.ndarray]:
+    """The rows of the identity: one by one if they are few, for the reason that `Vector` gives."""
+    return np.split(np.eye(size), size if size <= MOST_NESTED else 1)
 
 
 def _first_largest(values: Vector) -> Vector:

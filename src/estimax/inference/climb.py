@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from estimax.distributions.base import Params
 from estimax.inference.ascent import approach, ascend
-from estimax.inference.chart import Chart
+from estimax.inference.chart import Chart, axis_blocks
 from estimax.inference.newton import Ending, NewtonState, Terrain, damped_newton, is_moving
 from estimax.inference.objective import Objective
 from estimax.numerics import vector
@@ -41,7 +41,7 @@ class Solver:
 class Summit(NamedTuple):
     params: Params
     """With limits such as 0 and inf in place."""
-    spread: Params
+    spread: list[Params]
     """See `Chart.spread`."""
     value: Array
     """Of the objective."""
@@ -52,7 +52,10 @@ class Summit(NamedTuple):
     def blank(objective: Objective, params: Params) -> "Summit":
         """A placeholder at `params`, for a loop to start with."""
         size = sum(jnp.size(params[name]) for name in objective.free)
-        spread = {name: jnp.zeros((size, *jnp.shape(value))) for name, value in params.items()}
+        spread = [
+            {name: jnp.zeros((len(block), *jnp.shape(value))) for name, value in params.items()}
+            for block in axis_blocks(size)
+        ]
         return Summit(
             params, spread, jnp.zeros(()), jnp.zeros(()), jnp.array(Status.NOT_CONVERGED.value)
         )
@@ -77,10 +80,10 @@ def climb(
         params = chart.params(position)
         return -objective(params) - objective.likelihood.kink_curvature(params, summit.params)
 
-    _, gradient, hessian = second_order(expected_loss, chart.origin)
-    return summit._replace(
-        spread=chart.spread(chart.origin, factorize(chart.hold(gradient, hessian)[1]))
-    )
+    loss, gradient, hessian = second_order(expected_loss, chart.origin)
+    spread = chart.spread(chart.origin, factorize(chart.hold(gradient, hessian)[1]))
+    loglik = jnp.where(summit.loglik < jnp.inf, -loss - objective.log_prior(chart.anchor), jnp.inf)
+    return summit._replace(spread=spread, value=-loss, loglik=loglik)
 
 
 def _climb_smooth(
@@ -159,7 +162,7 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
     is_unbounded = has_escaped & ~(best.decrement < 1e-4)
 
     position = best.position + vector.where(at_peak, best.step, 0.0)
-    inside = chart.params(position)
+    inside, heading = lax.optimization_barrier((chart.params(position), heading))
     ahead = chart.params(position + heading / jnp.maximum(abs(heading).max(), 1e-300))
     params, is_allowed = dict(inside), ~(drifting & ~chart.is_logarithmic).any()
     for name, support in chart.supports.items():
@@ -170,6 +173,7 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
         params[name] = limit / limit.sum() if support.sums_to_one else limit
         is_allowed &= support.contains(params[name]) & ~(is_unbounded & jnp.isinf(limit).any())
 
+    params = lax.optimization_barrier(params)
     on_edge = chart.vector(
         {name: s.at_edge(params[name]) for name, s in chart.supports.items()}
     ).any()

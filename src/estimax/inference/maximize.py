@@ -12,9 +12,10 @@ from estimax.inference.conjugate import find_pair, updated_term
 from estimax.inference.objective import Estimate, Objective
 from estimax.inference.starts import starting_points
 from estimax.numerics.derivatives import MOST_NESTED
+from estimax.numerics.lanes import anywhere
 from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
-from estimax.numerics.vector import select
+from estimax.numerics.vector import Vector, select
 
 _MOST_NEWTON_COORDINATES = 100
 
@@ -53,22 +54,30 @@ def _highest_summit(objective: Objective, starts: list[Start], solver: Solver) -
     if len(starts) == 1:
         return climb(objective, as_floats(starts[0]), solver)
 
-    def climb_again(best: Summit, start: tuple[Params, Array, Array]) -> tuple[Summit, None]:
-        params, slack, is_first = start
-        has_best = ~is_first & (best.status <= Status.BOUNDARY)
+    def wanted(index: Array, best: Summit) -> tuple[Params, Array]:
+        """The start at `index`, NaN if it is not needed, and the height at which to drop it."""
+        params, slack = jax.tree.map(lambda *options: lax.select_n(index, *options), *candidates)
+        has_best = best.status <= Status.BOUNDARY
         is_needed = ~has_best | (slack > -jnp.inf)
         params = {name: jnp.where(is_needed, value, jnp.nan) for name, value in params.items()}
-        summit = climb(objective, params, solver, jnp.where(has_best, best.value - slack, -jnp.inf))
-        is_higher = (summit.status <= Status.BOUNDARY) & (
-            ~has_best | (summit.value > best.value + 1e-9)
-        )
-        return select(is_first | is_higher, summit, best), None
+        return params, jnp.where(has_best, best.value - slack, -jnp.inf)
 
-    # A scan compiles the solver once for all the starts.
-    stacked = jax.tree.map(lambda *values: jnp.stack(values), *map(as_floats, starts))
-    slacks, is_first = jnp.array([start.slack for start in starts]), jnp.arange(len(starts)) == 0
-    blank = Summit.blank(objective, as_floats(starts[0]))
-    return lax.scan(climb_again, blank, (stacked, slacks, is_first))[0]
+    def climb_again(state: tuple[Array, Summit]) -> tuple[Array, Summit]:
+        index, best = state
+        params, floor = wanted(index, best)
+        summit = climb(objective, params, solver, floor)
+        is_higher = (best.status > Status.BOUNDARY) | (summit.value > best.value + 1e-9)
+        wins = (index == 0) | (is_higher & (summit.status <= Status.BOUNDARY))
+        return index + 1, select(wins, summit, best)
+
+    # A loop compiles the solver once for all the starts, and ends at the last that a tile has.
+    candidates = [(as_floats(start), jnp.asarray(start.slack, float)) for start in starts]
+    last = jnp.zeros((), jnp.int32)
+    for index, (params, _) in enumerate(candidates):
+        is_absent = Vector.map(jnp.isnan, Vector.of(*params.values())).any()
+        last = jnp.where(anywhere(~is_absent), index, last)
+    first = jnp.zeros_like(last), Summit.blank(objective, candidates[0][0])
+    return lax.while_loop(lambda state: state[0] <= last, climb_again, first)[1]
 
 
 def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
@@ -86,15 +95,9 @@ def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
 
 
 def _from_summit(objective: Objective, summit: Summit) -> Estimate:
-    spread = summit.spread
-    variances = {name: jnp.sum(change**2, 0) for name, change in spread.items()}
-    table = jnp.concatenate(
-        [
-            spread[name].reshape(len(spread[name]), -1)
-            for name in objective.likelihood.model.supports
-        ],
-        1,
-    )
+    names, blocks = objective.likelihood.model.supports, summit.spread
+    variances = {name: sum(jnp.sum(block[name] ** 2, 0) for block in blocks) for name in names}
+    table = jnp.block([[block[k].reshape(len(block[k]), -1) for k in names] for block in blocks])
     peak = ClosedForm(summit.params, variances, table.T @ table)
     return _estimate(objective, peak, summit.loglik, summit.status)
 
@@ -103,7 +106,8 @@ def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Arr
     likelihood, free = objective.likelihood, objective.free
     if objective.prior is None:
         status = jnp.where(likelihood.n > 0, status, Status.NO_ESTIMATE.value)
-    status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value).astype(jnp.int8)
+    status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value)
+    status = lax.optimization_barrier(status)
 
     def variance(name: str, value: Array) -> Array:
         if name not in free:
@@ -122,4 +126,4 @@ def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Arr
     numbers = jax.tree.map(
         lambda x: jnp.where(status <= Status.BOUNDARY, x, jnp.nan), (params, stderr, cov, loglik)
     )
-    return Estimate(*numbers, likelihood.n, status)
+    return Estimate(*numbers, likelihood.n, status.astype(jnp.int8))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 
 from estimax.numerics import vector
 from estimax.numerics.linalg import SINGULAR, Factor, Matrix, factorize
@@ -78,12 +78,13 @@ def damped_newton(terrain: Terrain) -> optax.GradientTransformationExtraArgs:
     def update(
         gradient: Any, state: Any, params: Any = None, *, value: Array, hessian: Matrix, **_: Any
     ) -> tuple[Vector, NewtonState]:
+        # XLA makes a loop for each output, and would repeat in each what these barriers share.
+        value, gradient, hessian = lax.optimization_barrier((value, gradient, hessian))
         curvature = factorize(hessian)
         pull = curvature.forward(-gradient)
-        decrement = (pull * pull / curvature.pivots).sum()
-        here = Foothold(
-            params, value, decrement, curvature.backward(pull / curvature.pivots), curvature
-        )
+        plain = pull / curvature.pivots
+        here = Foothold(params, value, (pull * plain).sum(), curvature.backward(plain), curvature)
+        here, plain = lax.optimization_barrier((here, plain))
 
         is_first = jnp.isinf(state.best.loss)
         unit = select(is_first, _units(curvature, terrain), state.unit)
@@ -93,14 +94,15 @@ def damped_newton(terrain: Terrain) -> optax.GradientTransformationExtraArgs:
         tried = (abs(state.trial) / reach).max()
 
         radius = jnp.maximum(state.radius, 4 * tried)
-        onward = _next_step(here, pull, state, reach * radius, terrain)
+        onward = _next_step(here, plain, state, reach * radius, terrain)
         advanced = NewtonState(here, onward, unit, radius, _judge(here, state.best, unit, terrain))
 
         is_stuck = is_first | ((abs(state.trial) / unit).max() < 1e-14)
         ending = jnp.where(is_stuck, Ending.STUCK.value, Ending.RUNNING.value)
         retreated = NewtonState(state.best, state.trial * 0.25, unit, 0.25 * tried, ending)
 
-        state = select(_is_better(here, state.best, terrain), advanced, retreated)
+        is_better = lax.optimization_barrier(_is_better(here, state.best, terrain))
+        state = select(is_better, advanced, retreated)
         return state.best.position + state.trial - params, state
 
     return optax.GradientTransformationExtraArgs(init, update)
@@ -108,7 +110,7 @@ def damped_newton(terrain: Terrain) -> optax.GradientTransformationExtraArgs:
 
 def _units(curvature: Factor, terrain: Terrain) -> Vector:
     diagonal = abs(curvature.diagonal)
-    stderr = Vector.map(lambda h: jnp.where(h > 0, 1 / jnp.sqrt(h), 1), diagonal)
+    stderr = Vector.map(lambda h: jnp.where(h > 0, jnp.sqrt(1 / h), 1), diagonal)
     return vector.where(terrain.is_logarithmic, 1.0, vector.minimum(stderr, terrain.longest_unit))
 
 
@@ -125,13 +127,12 @@ def _is_better(here: Foothold, best: Foothold, terrain: Terrain) -> Array:
 
 
 def _next_step(
-    here: Foothold, pull: Vector, state: NewtonState, limit: Vector, terrain: Terrain
+    here: Foothold, step: Vector, state: NewtonState, limit: Vector, terrain: Terrain
 ) -> Vector:
     limit = vector.where(terrain.is_logarithmic, vector.minimum(limit, _LONGEST_LOG_STEP), limit)
     curvature = here.curvature
-    step = pull / curvature.pivots
     # At a saddle the gradient may vanish; the way out is along the negative curvature.
-    kick = vector.maximum(abs(step), Vector.map(lambda h: 0.1 / jnp.sqrt(h), curvature.pivots))
+    kick = vector.maximum(abs(step), 0.05 * limit)
     step = vector.where(curvature.health < -1e-6, vector.where(step < 0, -kick, kick), step)
     # Clipping before the back-substitution lets other coordinates converge beside a flat one.
     step = curvature.backward(vector.minimum(vector.maximum(step, -limit), limit))
@@ -141,6 +142,7 @@ def _next_step(
         repeats & terrain.is_logarithmic & (abs(step) > 0.2) & (abs(step) < 2 * abs(state.trial))
     )
     step = vector.where(strides & (step * state.trial > 0), 2 * state.trial, step)
+    step = lax.optimization_barrier(step)
     return step / jnp.maximum((abs(step) / limit).max(), 1)
 
 

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Params
-from estimax.distributions.family import Start
+from estimax.distributions.family import SLACK, Start
 from estimax.inference.objective import Objective
 from estimax.numerics.supports import Support
 
@@ -36,8 +36,9 @@ def _prior_modes(objective: Objective, guess: Params) -> list[Start]:
         }
         exact = objective.likelihood.closed_form(objective.fixed | mode)
         params = guess | (exact.params if exact else {}) | mode | objective.fixed
-        conflict = term.log_density(params) - term.log_density(guess)
-        params |= {name: jnp.where(conflict > 1, value, jnp.nan) for name, value in mode.items()}
+        conflicts = term.log_density(params) - term.log_density(guess) > 1
+        is_rival = conflicts & ~(objective(params) < objective(guess) - SLACK)
+        params |= {name: jnp.where(is_rival, value, jnp.nan) for name, value in mode.items()}
         starts.append(Start(_blank_unless_inside(objective, params)))
     return starts
 

@@ -15,7 +15,7 @@ from jax import Array, lax
 from estimax.distributions.base import Distribution
 from estimax.intervals.base import both_tails
 from estimax.numerics.elementary import sigmoid
-from estimax.numerics.random.rejection import anywhere
+from estimax.numerics.lanes import anywhere
 
 _MOST_STEPS, _LAST_STEP, _FARTHEST = 40, 1e-5, 80.0
 _HALF_SCAN = np.array([*np.log(np.arange(7, 12) / np.arange(5, 0, -1)), 4, 7, 12, np.inf])

@@ -6,10 +6,13 @@ from collections.abc import Callable
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.sample import Sample
 from estimax.numerics.supports import NON_NEGATIVE
+from estimax.numerics.trees import replace
+
+_INVALID = 2**32
 
 
 class Observations(eqx.Module):
@@ -57,7 +60,12 @@ class Observations(eqx.Module):
             fine &= NON_NEGATIVE.contains(weights)
         if flags is not None:
             fine &= (flags == 0) | (flags == 1)
-        return sample, Sample(values, used).sum(jnp.where(fine, 0, 1).astype(values.dtype)) == 0
+        # One pass counts the used observations in the low bits and the invalid ones in the high.
+        marks = jnp.where(fine, 1, 1 + _INVALID)
+        tally = lax.optimization_barrier(
+            jnp.sum(marks if used is None else jnp.where(used, marks, 0))
+        )
+        return replace(sample, count=(tally & (_INVALID - 1)).astype(float)), tally < _INVALID
 
 
 def _can_be_nan(field: Array | None) -> bool:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from estimax.numerics.elementwise import polynomial
 from estimax.numerics.linalg import Matrix
 from estimax.numerics.vector import Vector
 
@@ -62,6 +63,14 @@ def with_two_slopes(function: Callable[[Array], Array], x: Array) -> tuple[Array
     """The value and the first two derivatives of an elementwise function."""
     (value, first), (_, second) = jax.jvp(partial(_with_slope, function), (x,), (jnp.ones_like(x),))
     return value, first, second
+
+
+def cubic_about(function: Callable[[Array], Array], centre: Array) -> Callable[[Array], Array]:
+    """The Taylor polynomial of degree three, a cheap stand-in for a pass over the data."""
+    first = partial(slope, function)
+    second = partial(slope, first)
+    terms = [function(centre), first(centre), second(centre) / 2, slope(second, centre) / 6]
+    return lambda x: polynomial(terms, x - centre)
 
 
 def halley_step(score: Callable[[Array], Array], x: Array) -> Array:

@@ -5,6 +5,7 @@ arithmetic into every loop that uses it, but never a division, so each is comput
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 import jax
@@ -14,7 +15,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.polynomial.polynomial import polymul, polysub
 
-from estimax.numerics.elementwise import elementwise, polynomial
+from estimax.numerics.elementwise import Moves, chain_rule, elementwise, operation, polynomial
 
 _LOG_2 = math.log(2)
 # exp(x) = P(x) / P(−x), to degree 6.
@@ -54,6 +55,11 @@ def log1p_minus_x(x: ArrayLike) -> Array:
 def log_ratio(x: Array, y: Array) -> Array:
     """log(x / y) for positive, finite x and y, relatively accurate even when they nearly agree."""
     return _log_ratio(x, y)
+
+
+def log_excess(x: Array, y: Array) -> Array:
+    """log(x / y) − d with d = x / y − 1, which is never positive, and about −d²/2."""
+    return _log_excess(x, y)[0]
 
 
 def expm1(x: ArrayLike) -> Array:
@@ -140,12 +146,35 @@ def _log1p_minus_x_from_bits(x: Array) -> Array:
     return _add_curvature(1 + x, exponent * _LOG_2 + (f - x), f, -jnp.inf)
 
 
-def _log_ratio_from_bits(x: Array, y: Array) -> Array:
+def _split_ratio(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """k, f and d with x / y = 2ᵏ (1 + f) = 1 + d. The quotient itself may underflow."""
     (x_exponent, x_mantissa), (y_exponent, y_mantissa) = _split(x), _split(y)
-    carry, mantissa = _split(x_mantissa / y_mantissa)
-    exponent = x_exponent - y_exponent + carry
-    f = jnp.where(exponent == 0, (x - y) / y, mantissa - 1)
+    carry, mantissa = _split(x_mantissa * (1 / y_mantissa))
+    exponent, d = x_exponent - y_exponent + carry, _relative_gap(x, y)
+    return exponent, jnp.where(exponent == 0, d, mantissa - 1), d
+
+
+def _relative_gap(x: Array, y: Array) -> Array:
+    # One reciprocal serves all the observations that share a y.
+    return (x - y) * (1 / y)
+
+
+def _log_ratio_from_bits(x: Array, y: Array) -> Array:
+    exponent, f, _ = _split_ratio(x, y)
     return _add_curvature(jnp.minimum(x, y), exponent * _LOG_2 + f, f)
+
+
+def _log_excess_from_bits(x: Array, y: Array) -> Array:
+    exponent, f, d = _split_ratio(x, y)
+    linear = jnp.where(exponent == 0, 0, exponent * _LOG_2 + (f - d))
+    return _add_curvature(jnp.minimum(x, y), linear, f)
+
+
+def _differentiate_excess(arguments: Sequence[Array], moves: Moves) -> tuple[list[Array], ...]:
+    # As one product of two small factors, it stays accurate when x and y move together.
+    x, y = arguments
+    drift = chain_rule(moves, lambda index: 1 / y if index else -1 / x)
+    return [log_excess(x, y)], [_relative_gap(x, y) * drift]
 
 
 def _expm1_formula(x: Array) -> Array:
@@ -154,15 +183,20 @@ def _expm1_formula(x: Array) -> Array:
     return jnp.where(small, 2 * odd, jnp.exp(x) - 1) / jnp.where(small, even - odd, 1)
 
 
+def _odds_against(x: Array) -> tuple[Array, Array]:
+    """e = exp(−|x|) and 1 / (1 + e), which softplus and its derivatives then compute just once."""
+    e = jnp.exp(-jnp.abs(x))
+    return e, 1 / (1 + e)
+
+
 def _sigmoid_formula(x: Array) -> Array:
-    # It shares its one exponential with softplus and with its own slope.
-    tail = jnp.exp(-jnp.abs(x))
-    return jnp.where(x > 0, 1, tail) / (1 + tail)
+    e, share = _odds_against(x)
+    return jnp.where(x > 0, share, e * share)
 
 
 def _sigmoid_slope_formula(x: Array) -> Array:
-    tail = jnp.exp(-jnp.abs(x))
-    return tail / (1 + tail) ** 2
+    e, share = _odds_against(x)
+    return e * share * share
 
 
 def _log1mexp_formula(x: Array) -> Array:
@@ -177,6 +211,9 @@ _log1p_minus_x = elementwise(
 _odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
 _log_ratio = elementwise(
     "log_ratio", _log_ratio_from_bits, [lambda x, _: 1 / x, lambda _, y: -1 / y]
+)
+_log_excess = operation(
+    "log_excess", lambda x, y: [_log_excess_from_bits(x, y)], _differentiate_excess, outputs=1
 )
 _expm1 = elementwise("estimax_expm1", jnp.expm1, [jnp.exp], on_cpu=_expm1_formula)
 _softplus = elementwise(

@@ -8,20 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from estimax.numerics.elementary import log, log_ratio
-from estimax.numerics.elementwise import polynomial
+from estimax.numerics.elementary import log, log_excess
 from estimax.numerics.gamma_functions import HALF_LOG_TWO_PI, stirling_error
-
-_ATANH_SERIES = [2 / (2 * power + 3) for power in range(8)]
-
-
-@jax.jit
-def log_excess(x: Array, reference: Array) -> Array:
-    """log(x / reference) − d with d = x / reference − 1: never positive, and about −d²/2."""
-    d = (x - reference) * (1 / reference)
-    s = (x - reference) / (x + reference)
-    series = s * (s * s * polynomial(_ATANH_SERIES, s * s) - d)
-    return jnp.where(jnp.abs(s) < 0.1, series, log_ratio(x, reference) - d)
 
 
 @jax.jit

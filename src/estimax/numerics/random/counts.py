@@ -12,7 +12,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from estimax.numerics.elementary import log, log1p
-from estimax.numerics.random.rejection import anywhere, first_accepted
+from estimax.numerics.lanes import anywhere
+from estimax.numerics.random.rejection import first_accepted
 from estimax.numerics.random.streams import Shape, child_key, seed_of, uniform_from
 
 _LARGE_MEAN = 32.0

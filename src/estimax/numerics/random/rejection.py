@@ -4,24 +4,11 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
+
+from estimax.numerics.lanes import anywhere
 
 # Every sampler accepts more than 3 proposals in 4, so this is never reached by chance.
 _MAX_ATTEMPTS = 64
-
-
-@custom_vmap
-def anywhere(mask: Array) -> Array:
-    """Whether any element is true, in this or any other lane of an enclosing `vmap`.
-
-    As a loop's condition it keeps the counter, and all else that the lanes share, unbatched.
-    """
-    return jnp.any(mask)
-
-
-@anywhere.def_vmap
-def _anywhere_in_batch(_size: int, _batched: list[bool], mask: Array) -> tuple[Array, bool]:
-    return anywhere(mask), False
 
 
 def first_accepted(propose: Callable[[Array], Array], wanted: Array) -> Array:
