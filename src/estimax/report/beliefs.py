@@ -93,9 +93,9 @@ def update_plot(
             beliefs |= {step: posterior_marginals(post)} if post.status <= 1 else {}
 
     picks = np.unique(np.geomspace(1, size, MOST_CURVES - 1).round())
-    drawn = np.unique([0, *(steps[abs(steps - pick).argmin()] for pick in picks)])
+    drawn = sorted({0, *(int(steps[abs(steps - pick).argmin()]) for pick in picks)})
     colours = colormaps["viridis_r"](np.linspace(0.1, 1, len(drawn)))
-    styles = {int(step): {"color": colour} for step, colour in zip(drawn, colours, strict=True)}
+    styles = {step: {"color": colour} for step, colour in zip(drawn, colours, strict=True)}
     figure, grid = canvas.panels(2 * len(names), 2, size=(3.8, 2.6))
     for name, left, right in zip(names, grid[::2], grid[1::2], strict=True):
         path = {step: belief[name] for step, belief in beliefs.items() if name in belief}
@@ -119,7 +119,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def _draw_three(axes: Axes, x: Any, prior: Any, likelihood: Any, density: Any, limits: Any) -> None:
-    inside = np.linspace(*limits, POINTS)
+    inside = np.linspace(limits[0], limits[1], POINTS)
     axes.fill_between(inside, np.interp(inside, x, density), color=canvas.SKY, alpha=0.3, lw=0)
     for curve, (name, style) in zip((prior, likelihood, density), _STYLES.items(), strict=True):
         if curve is not None:
@@ -177,7 +177,7 @@ def _axis(focus: Marginal, others: list[Any]) -> np.ndarray:
         min(ends.max(), focus.distribution.support.upper),
     )
     wide = np.linspace(low, high, 2 * POINTS + 1)[1::2]
-    return np.sort(np.concatenate([wide, np.linspace(*own, 2 * POINTS + 1)[1::2]]))
+    return np.sort(np.concatenate([wide, np.linspace(own[0], own[1], 2 * POINTS + 1)[1::2]]))
 
 
 def _single_posterior(model: Any, data: Any, prior: Any, keywords: dict[str, Any]) -> Any:

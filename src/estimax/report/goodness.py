@@ -13,6 +13,7 @@ from estimax.distributions.normal import Normal
 from estimax.report import canvas
 from estimax.report.curves import IDEAL_LINE
 
+STANDARD_NORMAL = Normal(0, 1)  # pyright: ignore[reportArgumentType]
 MOST_BARS = 80
 MOST_POINTS = 2_000
 
@@ -41,7 +42,7 @@ def fit_plot(
     censored = np.broadcast_to(np.asarray(False if censored is None else censored, bool), x.shape)
     family = distribution.family_name()
     if distribution.batch_shape:
-        x, distribution, name = _residuals(distribution, x), Normal(0, 1), "Quantile residual"
+        x, distribution, name = _residuals(distribution, x), STANDARD_NORMAL, "Quantile residual"
     used = np.isfinite(x) & (weights > 0)
     values, masses = _masses(x[used], weights[used], censored[used])
     if len(values) == 0 or np.isnan(distribution.quantile(0.5)):
@@ -68,7 +69,7 @@ def _residuals(distribution: Distribution, x: np.ndarray) -> np.ndarray:
     if distribution.support.integer:
         step = share - distribution.cdf(x - 1)
         share = share - step * np.random.default_rng(0).random(len(x))
-    return np.where(np.isnan(x), np.nan, Normal(0, 1).quantile(np.clip(share, 1e-16, 1 - 1e-16)))
+    return np.where(np.isnan(x), np.nan, STANDARD_NORMAL.quantile(np.clip(share, 1e-16, 1 - 1e-16)))
 
 
 def _masses(x: np.ndarray, weights: np.ndarray, censored: np.ndarray) -> tuple[Any, Any]:
