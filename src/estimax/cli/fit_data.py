@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def estimator_arguments(columns: Columns, roles: Roles, family: str) -> tuple[An
         read = _successes(roles.success) if family == "bernoulli" else numbers
         values = {name: read(columns, name) for name in roles.values}
         gaps = [_note_missing(columns[name], np.isnan(x)) for name, x in values.items()]
-        absent = np.any(gaps, axis=0)
+        absent = reduce(np.logical_or, gaps)
         data = values[first] if len(values) == 1 else pd.DataFrame(values)
 
     if roles.is_regression:

@@ -23,13 +23,13 @@ ROWS_PER_THREAD = 1 << 21
 
 @dataclass(frozen=True)
 class Groups:
-    """Row i is in group `codes[i]`, whose labels are that row of the table `labels`."""
+    """Row i is in group `codes[i]`, whose labels are that row of the table `labels`.
+
+    The table may have rows that no code refers to.
+    """
 
     codes: np.ndarray
     labels: pa.Table
-
-    def __len__(self) -> int:
-        return self.labels.num_rows
 
     def to_frame(self) -> pd.DataFrame:
         """The labels, each in the type that the file gave it."""
@@ -43,7 +43,7 @@ def groups(columns: Columns, names: Sequence[str]) -> Groups:
     """
     codes, found = np.zeros(0, np.int32), {}
     for name in names:
-        own_codes, own_labels = labels(columns[name])
+        own_codes, own_labels = _as_their_own_codes(columns[name].cells) or labels(columns[name])
         if own_labels.null_count:
             blank = own_codes == len(own_labels) - 1
             cause = "is an empty label, and such rows are a group of their own"
@@ -72,42 +72,46 @@ def labels(column: Column) -> tuple[np.ndarray, pa.Array]:
 
 
 def _factorize(cells: Any) -> tuple[np.ndarray, pa.Array]:
-    """All work but two lookups per row is done on the distinct values, and on all cores."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        raw, indices = _encode(cells, pool)
-        used = np.zeros(len(raw) + 1, bool)
-        list(pool.map(lambda chunk: used.put(chunk, True), indices))
-        tidy = _tidy(pa.concat_arrays([raw, pa.nulls(1, raw.type)]))
-        distinct = _sorted(tidy.filter(used).unique())
-        code_of = compute.index_in(tidy, distinct).fill_null(0).to_numpy()
-        codes = np.empty(len(cells), np.int32)
-        parts = np.split(codes, np.cumsum([len(chunk) for chunk in indices[:-1]], dtype=int))
-        list(
-            pool.map(lambda chunk, part: code_of.take(chunk, out=part, mode="clip"), indices, parts)
-        )
-    return codes, distinct
-
-
-def _encode(cells: Any, pool: ThreadPoolExecutor) -> tuple[pa.Array, list[np.ndarray]]:
-    """A list of values, and chunks of each row's index in it. A null's index is past the end."""
-    if pa.types.is_signed_integer(cells.type) and cells.null_count == 0:
-        low, high = compute.min_max(cells).as_py().values()
-        if low >= 0 and high < len(cells) // 8:  # Small whole numbers are their own indices.
-            values = pa.array(np.arange(high + 1), cells.type)
-            return values, [chunk.to_numpy() for chunk in cells.chunks]
+    """Each core hashes a share of the rows. All other work is done on the distinct values."""
     if pa.types.is_null(cells.type):
         cells = cells.cast(pa.string())
     size = max(ROWS_PER_THREAD, math.ceil(len(cells) / pa.cpu_count()))
-    shares = [cells.slice(start, size) for start in range(0, len(cells), size)]
-    shares = list(pool.map(_with_one_dictionary, shares))
-    values = pa.concat_arrays([share.chunk(0).dictionary for share in shares])
-    indices, start = [], 0
-    for share in shares:
-        for chunk in share.chunks:
-            shifted = compute.add(chunk.indices, pa.scalar(start, pa.int32()))
-            indices.append(shifted.fill_null(len(values)).to_numpy())
-        start += len(share.chunk(0).dictionary)
-    return values, indices
+    starts = range(0, len(cells), size)
+    codes = np.empty(len(cells), np.int32)
+
+    def encode(start: int) -> tuple[Any, Any, Any]:
+        """The share's indices, their values with a null added, and those values that occur."""
+        share = _with_one_dictionary(cells.slice(start, size))
+        raw = share.chunk(0).dictionary
+        indices = pa.chunked_array([chunk.indices for chunk in share.chunks])
+        values = _tidy(pa.concat_arrays([raw, pa.nulls(1, raw.type)]))
+        if pa.types.is_dictionary(cells.type):  # A stored dictionary may have unused entries.
+            return indices, values, values.take(indices.unique())
+        return indices, values, values if indices.null_count else values[:-1]
+
+    def renumber(start: int, share: tuple[Any, Any, Any]) -> None:
+        indices, values, _ = share
+        code_of = compute.index_in(values, distinct).fill_null(0).to_numpy()
+        for chunk in indices.fill_null(len(values) - 1).chunks:
+            code_of.take(chunk.to_numpy(), out=codes[start : start + len(chunk)], mode="clip")
+            start += len(chunk)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        shares = list(pool.map(encode, starts))
+        distinct = _sorted(pa.concat_arrays([used for _, _, used in shares]).unique())
+        list(pool.map(renumber, starts, shares))
+    return codes, distinct
+
+
+def _as_their_own_codes(cells: Any) -> tuple[np.ndarray, pa.Array] | None:
+    """Small whole numbers need no hashing: they index the list of all numbers up to theirs."""
+    if not pa.types.is_integer(cells.type) or cells.null_count:
+        return None
+    low, high = compute.min_max(cells).as_py().values()
+    if low < 0 or high >= min(len(cells) // 8, 2**31):
+        return None
+    codes = np.concatenate([c.to_numpy() for c in cells.chunks], dtype=np.int32, casting="unsafe")
+    return codes, pa.array(np.arange(high + 1), cells.type)
 
 
 def _with_one_dictionary(cells: Any) -> Any:
