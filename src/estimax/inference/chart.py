@@ -13,6 +13,7 @@ from estimax.inference.objective import Objective
 from estimax.numerics import vector
 from estimax.numerics.derivatives import MOST_NESTED, Derivatives, second_order
 from estimax.numerics.linalg import Factor, Matrix, subtract
+from estimax.numerics.reflections import Reflection
 from estimax.numerics.supports import Support
 from estimax.numerics.vector import Vector
 
@@ -34,6 +35,8 @@ class Chart:
     """
     bases: dict[str, Array]
     """See `Likelihood.bases`."""
+    reflections: tuple[Reflection, ...] = ()
+    """Applied, last first, to a position before the bases are."""
 
     @staticmethod
     def about(objective: Objective, start: Params) -> "Chart":
@@ -45,13 +48,34 @@ class Chart:
             if support.sums_to_one:
                 held[name] |= _first_largest(Vector.of(anchor[name])).array
         frozen, leader = Vector.of(*held.values()), None
-        if objective.likelihood.has_concentration and not objective.fixed:
+        if objective.likelihood.has_concentration and not (objective.fixed or objective.held):
             # Parameters that share the leader's edge still have a ratio to estimate.
             values = Vector.of(*(start[name] for name in supports))
             leader = _first_largest(values)
             frozen &= leader | (values < values.max())
         bases = {k: basis for k, basis in objective.likelihood.bases.items() if k in supports}
-        return Chart(supports, anchor | objective.fixed, frozen, leader, bases)
+        chart = Chart(supports, anchor | objective.fixed, frozen, leader, bases)
+        for name, index in objective.held:
+            element = jnp.arange(len(start[name])) == index
+            axis = chart.vector(dict.fromkeys(supports, False) | {name: element})
+            chart = dataclasses.replace(chart.isolating(axis), frozen=chart.frozen | axis)
+        return chart
+
+    def isolating(self, axis: Vector) -> "Chart":
+        """Changed so that of the unfrozen coordinates only `axis` moves its own element."""
+        if not self.bases:
+            return self if self.leader is None else dataclasses.replace(self, leader=axis)
+
+        def element(position: Array) -> Array:
+            params = self.params(Vector.of(position))
+            values = self.vector(
+                dict.fromkeys(self.supports, 0.0) | {k: params[k] for k in self.bases}
+            )
+            return vector.where(axis, values, 0.0).sum()
+
+        row = vector.where(self.frozen, 0.0, Vector.of(jax.grad(element)(self.origin.array)))
+        reflection = jax.lax.optimization_barrier(Reflection.onto(axis, row))
+        return dataclasses.replace(self, reflections=(*self.reflections, reflection))
 
     def vector(self, values: dict[str, Array | bool]) -> Vector:
         """Per-parameter values, one for each coordinate."""
@@ -74,7 +98,13 @@ class Chart:
         anchor = self.vector({name: self.anchor[name] for name in self.supports} | in_bases)
         return vector.where(self.is_logarithmic, 1.0, abs(anchor))
 
+    def _reflected(self, position: Vector) -> Vector:
+        for reflect in reversed(self.reflections):
+            position = reflect(position)
+        return position
+
     def params(self, position: Vector) -> Params:
+        position = self._reflected(position)
         if self.leader is not None:
             together = vector.where(self.leader, position, 0.0).sum()
             position = vector.where(self.leader, together, position + together)
@@ -89,6 +119,12 @@ class Chart:
 
     def loss_derivatives(self, objective: Objective, position: Vector) -> Derivatives:
         """The value, gradient and Hessian of minus the objective."""
+        if self.reflections:
+            plain = dataclasses.replace(self, reflections=())
+            value, gradient, hessian = plain.loss_derivatives(objective, self._reflected(position))
+            for reflect in self.reflections:
+                gradient, hessian = reflect(gradient), reflect.of_matrix(hessian)
+            return value, gradient, hessian
         prior, is_firth = objective.prior, bool(objective.prior and objective.prior.is_firth)
         own = objective.likelihood.expansion(self.params, position, self.supports, is_firth)
         if own is None:

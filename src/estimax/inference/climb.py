@@ -109,8 +109,7 @@ def _climb_smooth(
         is_hopeless &= jnp.isfinite(best.loss)
         return is_wanted & is_near & (state.ending == Ending.RUNNING.value) & ~is_hopeless
 
-    samples = objective.likelihood.samples
-    eps = float(jnp.finfo(samples[0].values.dtype if samples else float).eps)
+    eps = objective.likelihood.eps
     n, longest_unit = objective.likelihood.n, objective.likelihood.longest_unit
     newton = damped_newton(Terrain(chart.is_logarithmic, chart.magnitude, n, eps, longest_unit))
     state = ascend(newton, measure, position, is_running, max_steps or _NEWTON_STEPS)

@@ -39,6 +39,8 @@ class Objective(eqx.Module):
     likelihood: Likelihood
     prior: Prior | None = None
     fixed: Params = eqx.field(default_factory=dict)
+    held: tuple[tuple[str, int], ...] = eqx.field(default=(), static=True)
+    """Elements of free vector parameters that a climb leaves as they start."""
 
     def __call__(self, params: Params) -> Array:
         return self.likelihood(params) + self.log_prior(params)

@@ -12,8 +12,9 @@ from jax import Array, lax
 
 from estimax.distributions.base import Params
 from estimax.intervals.base import Fitted
-from estimax.intervals.profile import coordinate_units, interior_chart, search_ridge
-from estimax.intervals.profile_search import Outcome, Ridge
+from estimax.intervals.profile_moves import Outcome
+from estimax.intervals.profile_search import search_ridge
+from estimax.intervals.ridge import Ridge, coordinate_units, interior_chart
 from estimax.numerics import vector
 from estimax.numerics.derivatives import slope
 from estimax.numerics.normal import normal_quantile
@@ -32,24 +33,24 @@ def profile_function(
 
     gradient = jax.jacfwd(lambda x: height(Vector.of(x)))(chart.origin.array)
     pull = vector.where(chart.frozen, 0.0, Vector.of(gradient) * units)
-    axis = Vector.map(jnp.equal, Vector.of(jnp.arange(len(pull))), jnp.argmax(abs(pull).array))
+    axis = vector.marking(jnp.argmax(abs(pull).array), len(pull))
     line = pull / abs(pull).max() * units
     rate = (Vector.of(gradient) * line).sum()
 
     def on_line(distance: Array) -> Array:
         return height(line * distance)
 
-    def params(position: Vector) -> Params:
+    def warp(position: Vector) -> Vector:
         label = vector.where(axis, position, 0.0).sum()
         aside = vector.where(axis, 0.0, position)
         guess = label - (Vector.of(gradient) * aside).sum() / rate
         distance = _rising_root(lambda d: (height(aside + line * d) - on_line(label)) / rate, guess)
-        return chart.params(aside + line * distance * jnp.where(rises(label), 1, jnp.nan))
+        return aside + line * distance * jnp.where(rises(label), 1, jnp.nan)
 
     def rises(label: Array) -> Array:
         return slope(on_line, lax.stop_gradient(label)) > 0
 
-    ridge = Ridge(chart, params, axis, jnp.ones(()), (axis & chart.is_logarithmic).any())
+    ridge = Ridge(chart, axis, jnp.ones(()), warp)
     is_known = (z == 0) | (fitted.estimate.loglik == jnp.inf)
 
     def limit(sign: Array) -> tuple[Array, Array]:
@@ -61,7 +62,7 @@ def profile_function(
         endless = jnp.where(settles & jnp.isfinite(farther), farther, sign * jnp.inf)
         found = jnp.where(outcome == Outcome.ENDLESS.value, endless, here)
         is_lost = (outcome != Outcome.FOUND.value) & (outcome != Outcome.ENDLESS.value)
-        return jnp.where(is_lost, jnp.nan, found), is_lost & (slope(on_line, label) < 1e-3 * rate)
+        return jnp.where(is_lost, jnp.nan, found), is_lost & (slope(on_line, label) < 0.05 * rate)
 
     limits, turns_back = lax.map(limit, jnp.array([-1.0, 1.0]) * jnp.where(z < 0, -1, 1))
     limits = jnp.where(turns_back.any(), jnp.nan, limits)

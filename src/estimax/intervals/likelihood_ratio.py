@@ -13,7 +13,7 @@ from estimax.inference.maximize import maximize
 from estimax.inference.objective import Objective
 from estimax.intervals.base import Fitted
 from estimax.intervals.influence import inner_params
-from estimax.intervals.profile import interior_chart
+from estimax.intervals.ridge import interior_chart
 from estimax.models.base import Model
 from estimax.numerics.incomplete_gamma import gamma_sf
 from estimax.numerics.status import Status
@@ -72,7 +72,7 @@ def likelihood_ratio_test(fitted: Fitted, null: Mapping[str, Any]) -> Likelihood
     peak = estimate.loglik + objective.log_prior(inner_params(fitted))
     lost = peak - _null_peak(fitted, restricted, elements)
     # A null that beats the estimate by more than rounding shows that the fit found a lower peak.
-    noise = 1e-9 + _precision(objective) * (jnp.abs(peak) + estimate.n)
+    noise = 1e-9 + 16 * objective.likelihood.eps * (jnp.abs(peak) + estimate.n)
     statistic = jnp.where(lost > noise - 1e-9, 2 * lost, jnp.where(lost > -10 * noise, 0, jnp.nan))
     for name, value in whole.items():
         is_ruled_out = ~objective.free[name].contains(value) & ~jnp.isnan(value).any()
@@ -82,11 +82,6 @@ def likelihood_ratio_test(fitted: Fitted, null: Mapping[str, Any]) -> Likelihood
     p_value = gamma_sf(df / 2, statistic / 2)
     p_value = jnp.where((edges == 1) & (statistic > 0), (p_value + fewer) / 2, p_value)
     return LikelihoodRatio(statistic, jnp.asarray(df), p_value)
-
-
-def _precision(objective: Objective) -> float:
-    samples = objective.likelihood.samples
-    return 16 * float(jnp.finfo(samples[0].values.dtype if samples else float).eps)
 
 
 def _null_peak(fitted: Fitted, restricted: Objective, elements: dict[Any, Array]) -> Array:

@@ -141,6 +141,15 @@ class Likelihood(eqx.Module):
         return jnp.asarray(False)
 
     @property
+    def has_rival_peaks(self) -> bool:
+        """Whether, at a small scale, each cluster of observations makes its own peak in `loc`."""
+        return False
+
+    def rival_location(self, params: Params) -> Array:
+        """The likeliest observation to put `loc` on."""
+        return params["loc"]
+
+    @property
     def has_kink(self) -> bool:
         return False
 
@@ -156,6 +165,11 @@ class Likelihood(eqx.Module):
     def samples(self) -> list[Sample]:
         """The observations held. There are none if sufficient statistics stand in for them."""
         return [node for node in jax.tree.leaves(self, _is_sample) if _is_sample(node)]
+
+    @property
+    def eps(self) -> float:
+        """The machine precision of the passes over the data."""
+        return float(jnp.finfo(self.samples[0].values.dtype if self.samples else float).eps)
 
     def filled(self) -> Self:
         """See `Sample.filled`."""

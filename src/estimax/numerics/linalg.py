@@ -70,6 +70,13 @@ def subtract(matrix: Matrix, other: Array) -> Matrix:
     return matrix - other
 
 
+def multiply(matrix: Matrix, v: Vector) -> Vector:
+    if not v.is_unrolled:
+        return Vector([jnp.sum(jnp.asarray(matrix) * v.array[None, :], 1)])
+    rows = range(len(v))
+    return Vector([sum(matrix[max(i, j)][min(i, j)] * v[j] for j in rows) for i in rows])
+
+
 def factorize(matrix: Matrix) -> Factor:
     if len(matrix) <= LONGEST_UNROLLED:
         return _factorize_unrolled(matrix)

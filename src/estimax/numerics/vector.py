@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 LONGEST_UNROLLED = 6
@@ -107,6 +108,11 @@ class Vector:
 where = _elementwise(jnp.where)
 maximum = _elementwise(jnp.maximum)
 minimum = _elementwise(jnp.minimum)
+
+
+def marking(index: Array | int, size: int) -> Vector:
+    """True at `index` alone."""
+    return Vector.map(jnp.equal, Vector.of(np.arange(size)), index)
 
 
 def select(condition: Array, chosen: Any, other: Any) -> Any:
