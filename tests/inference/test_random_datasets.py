@@ -47,17 +47,27 @@ def scipy_peak(name, x, best, rng):
 
     def params(theta):
         steps = dict(zip(best, np.split(theta, sizes[:-1]), strict=True))
-        moved = {key: best[key] * np.exp(step).reshape(np.shape(best[key])) for key, step in steps.items()}
+        moved = {
+            key: best[key] * np.exp(step).reshape(np.shape(best[key]))
+            for key, step in steps.items()
+        }
         if "loc" in best:
             moved["loc"] = best["loc"] + best["scale"] * steps["loc"][0]
         return moved | ({"shape": best["shape"] + steps["shape"][0] / 3} if name == "gev" else {})
 
     def loss(theta):
-        return np.nan_to_num(-log_prob(twin.scipy(**params(theta), **twin.known), x).sum(), nan=1e300, posinf=1e300)
+        return np.nan_to_num(
+            -log_prob(twin.scipy(**params(theta), **twin.known), x).sum(), nan=1e300, posinf=1e300
+        )
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        found = optimize.minimize(loss, rng.normal(0, 0.5, sizes[-1]), method="Nelder-Mead", options={"fatol": 1e-7, "maxfev": 300})
+        found = optimize.minimize(
+            loss,
+            rng.normal(0, 0.5, sizes[-1]),
+            method="Nelder-Mead",
+            options={"fatol": 1e-7, "maxfev": 300},
+        )
     return params(found.x), -found.fun, found.success
 
 
@@ -72,7 +82,9 @@ def is_regular(name, params, n):
 def test_the_solver_rarely_gives_up_and_never_lies(name):
     datasets, fit = random_fit(name)
     assert (fit.status != ex.Status.INVALID_DATA).all()
-    assert (fit.status == ex.Status.NOT_CONVERGED).sum() < 0.001 * (fit.status != ex.Status.NO_ESTIMATE).sum()
+    assert (fit.status == ex.Status.NOT_CONVERGED).sum() < 0.001 * (
+        fit.status != ex.Status.NO_ESTIMATE
+    ).sum()
     assert (fit.status[fit.n > 100] <= ex.Status.BOUNDARY).mean() > 0.99
     if fit.method == "closed_form":
         return
@@ -82,5 +94,11 @@ def test_the_solver_rarely_gives_up_and_never_lies(name):
         params, height, settled = scipy_peak(name, datasets[i], best, rng)
         if settled and is_regular(name, params, fit.n[i]):
             # SciPy's own density loses digits in proportion to a large shape.
-            noise = 1e-14 * fit.n[i] * sum(np.sum(best[k]) for k in ("shape", "a", "b", "alpha", "mu", "size") if k in best)
+            noise = (
+                1e-14
+                * fit.n[i]
+                * sum(
+                    np.sum(best[k]) for k in ("shape", "a", "b", "alpha", "mu", "size") if k in best
+                )
+            )
             assert height < fit.loglik[i] + 1e-6 + 20 * abs(noise), (i, best, params)

@@ -106,7 +106,7 @@ class GEV(LocationScale):
     def is_past_every_peak(cls, params: Params, n: Array) -> Array:
         # Below −1 and above n − 1, an end of the range closes on an observation with unbounded
         # density. The ridge up to n − 1 is too narrow to climb, and peaks lie far lower on it.
-        return (params["shape"] < -1) | (params["shape"] > jnp.minimum(n - 1, 3.5 + n / 8))
+        return (params["shape"] < -0.999) | (params["shape"] > jnp.minimum(n - 1, 3.5 + n / 8))
 
 
 def _holding(sample: Sample, params: Params, fixed: Params) -> Params:

@@ -155,10 +155,11 @@ def _judge(here: Foothold, before: Foothold, unit: Vector, terrain: Terrain) -> 
     moving = is_moving(here, unit)
     # No parameter can come closer to the peak than its own last digit.
     rounding = (here.curvature.diagonal * terrain.magnitude * terrain.magnitude).sum() * 4 * eps**2
-    # A nearly singular Hessian may be a ridge's, which shows only closer in.
-    tolerance = 5 * eps * jnp.minimum(1e12 * health**2, 1) + jnp.minimum(rounding, 1e-2)
     at_noise_floor = (decrement < eps**0.5) & (decrement > 0.5 * before.decrement)
-    is_peak = ~moving.any() & ((decrement <= tolerance) | at_noise_floor)
+    is_close = (decrement <= 5 * eps + jnp.minimum(rounding, 1e-2)) | at_noise_floor
+    # Beside a curved ridge, the Hessian is as far from singular as the point is from the ridge.
+    is_clear = decrement <= 1e-4 * health**2 + jnp.minimum(rounding, 1e-2)
+    is_peak = ~moving.any() & is_close & is_clear
 
     is_level = decrement < eps**0.64
     keeps_pace = (moving & (abs(here.step) > 0.4 * abs(before.step))).any()
