@@ -91,9 +91,9 @@ def _log_likelihood(distribution: Distribution, data: Array, keywords: dict[str,
     is_missing = jnp.isnan(data).any(-1) if rank else jnp.isnan(data)
     used = ~is_missing & (weights != 0)
     # A harmless stand-in keeps NaN out of the gradient.
-    stand_in = jax.lax.stop_gradient(
-        member._mode() if member.support.is_real_line else member.support.centre
-    )
+    stand_in = member.support.centre
+    if member.support.integer or member.support.is_real_line:
+        stand_in = jax.lax.stop_gradient(member._mode())
     data = jnp.where(used[..., None] if rank else used, data, stand_in)
     terms = member.log_prob(data)
     if censored is not None:

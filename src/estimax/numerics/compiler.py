@@ -8,15 +8,16 @@ import jax
 
 # By default XLA's CPU backend cuts sums into trees, hands them to a kernel library and spreads
 # each operation over its own threads. On a tile that sits in cache, one plain vectorised loop per
-# sum is two to three times faster, and the threads are better spent on other tiles. Some JAX
-# versions also drop `optimization_barrier` before fusion, and so repeat what it was to share.
+# sum is two to three times faster, and the threads are better spent on other tiles.
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_disable_hlo_passes": (
-        "tree_reduction_rewriter,cpu-parallel-task-assigner,cse_barrier_expander"
-    ),
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
+if jax.__version_info__ < (0, 12):
+    # These versions drop `optimization_barrier` before fusion, and so repeat what it was to share.
+    # Their emitter for tiny loops cannot compile a barrier that is kept.
+    _CPU_OPTIONS["xla_disable_hlo_passes"] += ",cse_barrier_expander,small-while-loop-hoisting"
 
 
 @functools.cache
