@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.base import Distribution
 from estimax.inference.belief import Belief
@@ -74,7 +74,11 @@ def _fit(method: dict[str, Any], replication: Replication, shared: dict[Model, L
         _check_length(f"fixed.{name}", value, model.shapes[name])
     objective = Objective(shared[model], prior, method["fixed"])
     is_posterior = method["estimator"] == "posterior"
-    return _Fit(objective, infer(objective) if is_posterior else maximize(objective)[0])
+    if is_posterior:
+        return _Fit(objective, infer(objective))
+    result = maximize(objective)[0]
+    params, stderr, status = lax.optimization_barrier((result.params, result.stderr, result.status))
+    return _Fit(objective, result._replace(params=params, stderr=stderr, status=status))
 
 
 def _check_length(name: str, value: Any, shape: tuple[int, ...]) -> None:
@@ -119,7 +123,7 @@ def _report(method: dict[str, Any], fit: _Fit, replication: Replication) -> dict
         points = _point(result, method.get("point", "mean"))
     else:
         points, stderr = result.params, result.stderr
-    status = result.status
+    limits, status = lax.optimization_barrier(limits), result.status
     for limit in (limit for pair in limits.values() for limit in pair):
         gave_up = (status == Status.OK.value) & jnp.isnan(limit).any()
         status = jnp.where(gave_up, Status.NOT_CONVERGED.value, status)

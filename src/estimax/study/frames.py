@@ -75,6 +75,7 @@ def replicates(design: pd.DataFrame, jobs: Sequence[Job], pieces: PiecesByCell) 
     ]
     lengths = np.repeat([kept.shape[2] for kept in cells], [kept.shape[1] for kept in cells])
     *values, status = np.concatenate([kept.reshape(len(kept), -1) for kept in cells], axis=1)
+    values[1:] = np.where(status <= Status.BOUNDARY, values[1:], np.nan)
     return _repeat(_row_labels(design, jobs), lengths).assign(
         replication=np.concatenate(numbers),
         **dict(zip(tally.Outcomes._fields, values, strict=False)),

@@ -75,7 +75,7 @@ class Route(abc.ABC):
     @functools.cached_property
     def _on_tile(self) -> Any:
         def replicate(*arguments: Any) -> Any:
-            outcomes, nulls, self.reported = self.scenario.replicate(*arguments)
-            return outcomes, nulls
+            columns, self.reported = self.scenario.replicate(*arguments)
+            return columns
 
         return jax.jit(self._over_tile(replicate))

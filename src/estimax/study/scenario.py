@@ -45,15 +45,15 @@ class Scenario:
 
     def replicate(
         self, numbers: Array, chance: Chance, index: Array, count: Array | None = None
-    ) -> tuple[Outcomes, Array, list[Reported]]:
-        """The outcomes of one replication with a place for each row, its null values, its rows."""
+    ) -> tuple[list[list[Array]], list[Reported]]:
+        """For each parameter reported, its null value and then its `Outcomes`, as vectors."""
         data, methods = self.unpacked(numbers)
         replication = Replication(data, self.layout, chance, index, count)
         with blamed_on("data"):
             values = replication.values
             if self.layout.size:
                 _ = replication.observations
-        columns, reported, has_ranks = [], [], False
+        columns, reported = [], []
         for name, reports in apply_methods(methods, replication).items():
             for parameter, (truth, null) in targets(name, methods[name], values, reports).items():
                 *fields, status, posterior = reports[parameter]
@@ -61,14 +61,9 @@ class Scenario:
                 if {jnp.shape(truth), jnp.shape(null)} - {shape, ()}:
                     problem = f"{parameter} has shape {shape}, so its truth and null must too"
                     raise StudyError(f"methods.{name}", problem)
-                fields = [jnp.where(status <= Status.BOUNDARY.value, x, jnp.nan) for x in fields]
-                rank = jnp.nan
-                if posterior is not None and replication.truth_is_drawn:
-                    rank, has_ranks = posterior.cdf(truth), True
-                column = (truth, *fields, status, rank, null)
-                columns.append(
-                    [jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column]
-                )
+                column = [null, truth, *fields, status]
+                if replication.truth_is_drawn:
+                    column.append(jnp.nan if posterior is None else posterior.cdf(truth))
+                columns.append([jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column])
                 reported.append(Reported(name, parameter, shape))
-        *outcomes, ranks, nulls = (jnp.concatenate(parts) for parts in zip(*columns, strict=True))
-        return Outcomes(*outcomes, ranks if has_ranks else None), nulls, reported
+        return columns, reported

@@ -15,10 +15,9 @@ from estimax.study.ledger import Piece
 from estimax.study.route import Job, Route, Task
 from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset
 from estimax.study.source import Chance, Layout
-from estimax.study.tally import FIELDS, merge, tally
+from estimax.study.tally import FIELDS, Outcomes, merge, tally
 
-# A block of tiles is tallied at once, and a call works through several blocks.
-_TILE_NUMBERS, _BLOCK, _BLOCKS_PER_CALL = 2**14, 1024, 64
+_TILE_NUMBERS, _LARGEST_TILE, _TILES_PER_CALL = 2**14, 1024, 128
 _LARGEST_ACCELERATOR_TILE, _ACCELERATOR_BYTES_PER_NUMBER = 2**18, 512
 _MOST_UNMERGED_CALLS = 64
 
@@ -49,48 +48,36 @@ class Simulated(Route):
                     raise MemoryError("One replication does not fit on the device.") from error
                 self._shrunk_by = 2 * shrunk_by
 
-    def kernel(
-        self, tile: int, numbers: Array, chance: Chance, bounds: Array
-    ) -> tuple[Array, Array]:
-        """The tally of each block of replications in `bounds`, and the last block's outcomes."""
+    def kernel(self, tile: int, numbers: Array, chance: Chance, bounds: Array) -> tuple[Array, Array]:
+        """The tally of each tile of the replications in `bounds`, and the last tile's outcomes."""
         start, stop = bounds
-        block, rows = max(tile, _BLOCK), len(self.rows)
 
-        def add_block(number: Array, state: Any) -> Any:
-            first = start + number * block
+        def add_tile(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            index = start + number * tile + jnp.arange(tile)
+            # The barriers keep XLA from repeating the fit inside each of the tally's sums.
+            columns = lax.optimization_barrier(self._on_tile(numbers, chance, index))
+            joined = jnp.concatenate([part for column in zip(*columns, strict=True) for part in column])
+            table = lax.optimization_barrier(joined).reshape(-1, len(self.rows), tile)
+            null, *outcomes = table
+            sums = tally(Outcomes(*outcomes), (index < stop).astype(float), null, index)
+            return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table[1:7]
 
-            def add_tile(number: Array, columns: Any) -> Any:
-                fresh = self._on_tile(numbers, chance, first + number * tile + jnp.arange(tile))
-                place = functools.partial(
-                    lax.dynamic_update_slice_in_dim, start_index=number * tile, axis=1
-                )
-                return jax.tree.map(place, columns, fresh)
-
-            tiles = jnp.minimum((stop - first - 1) // tile + 1, block // tile)
-            outcomes, nulls = columns = lax.fori_loop(0, tiles, add_tile, state[1])
-            index = (first + jnp.arange(block)).astype(float)
-            sums = tally(outcomes, (index < stop).astype(float), nulls, index)
-            return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), columns
-
-        like = jax.eval_shape(self._on_tile, numbers, chance, jnp.arange(tile))
-        columns = jax.tree.map(lambda _: jnp.zeros((rows, block)), like)
-        state = (jnp.zeros((_BLOCKS_PER_CALL, rows, FIELDS)), columns)
-        tallies, (outcomes, _) = lax.fori_loop(0, (stop - start - 1) // block + 1, add_block, state)
-        return tallies, outcomes
+        state = (jnp.zeros((_TILES_PER_CALL, len(self.rows), FIELDS)), jnp.zeros((6, len(self.rows), tile)))
+        return lax.fori_loop(0, (stop - start - 1) // tile + 1, add_tile, state)
 
     def _run(self, task: Task, tile: int, device: jax.Device) -> Piece:
         job, span, kept = task
-        block, chance = max(tile, _BLOCK), chance_of(job, self.scenario.layout)
+        chance = chance_of(job, self.scenario.layout)
         function = functools.partial(self.kernel, tile)
         kernel = compiled((self.key, tile), function, device, job.numbers, chance, np.zeros(2, int))
         tallies, columns, start = [], [], span.start
         while start < span.stop:
             wanted = span.start + kept - start
-            stop = min(start + block * (1 if wanted > 0 else _BLOCKS_PER_CALL), span.stop)
+            stop = min(start + tile * (1 if wanted > 0 else _TILES_PER_CALL), span.stop)
             sums, outcomes = kernel(job.numbers, chance, np.array([start, stop]))
-            tallies.append(np.asarray(sums)[: -((start - stop) // block)])
+            tallies.append(np.asarray(sums)[: -((start - stop) // tile)])
             if wanted > 0:
-                columns.append(np.array(outcomes[:-1])[..., :wanted])
+                columns.append(np.asarray(outcomes)[..., :wanted])
             if len(tallies) == _MOST_UNMERGED_CALLS:
                 tallies = [merge(np.concatenate(tallies))[None]]
             start = stop
@@ -101,7 +88,7 @@ class Simulated(Route):
         """A power of two: what fits in a core's cache, or in a share of an accelerator's memory."""
         numbers = max(1, numbers_per_dataset(self.scenario.data, self.scenario.layout.size))
         if device is None or device.platform == "cpu":
-            rows = min(_TILE_NUMBERS // numbers, _BLOCK if numbers == 1 else 256)
+            rows = min(_TILE_NUMBERS // numbers, _LARGEST_TILE)
         else:
             room = (device.memory_stats() or {}).get("bytes_limit", 2**32)
             rows = min(room // (_ACCELERATOR_BYTES_PER_NUMBER * numbers), _LARGEST_ACCELERATOR_TILE)

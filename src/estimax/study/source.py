@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.base import Distribution
 from estimax.distributions.normal import Normal
@@ -99,7 +99,8 @@ class Replication:
             position = jnp.searchsorted(self._chance.cdf, count_uniform(self._key), method="scan")
             count = self._chance.least_count + position
         if count is None:
-            return self._member({}).draw_summary(self.key(Stream.VALUES), self.values["n"])
+            summary = self._member({}).draw_summary(self.key(Stream.VALUES), self.values["n"])
+            return lax.optimization_barrier(summary)
         summary_of: Any = SHORTCUTS[self.family].summary_of
         return summary_of(count, self.values)
 
@@ -125,6 +126,8 @@ class Replication:
                 end = end._draw(self.key(Stream.CENSORING), (size,))
             x, censored = jnp.minimum(x, end), x > end
         length = values["n"].astype(jnp.int32) if self._layout.padded else None
+        # The barrier keeps XLA from drawing the data again in each pass over them.
+        x, censored = lax.optimization_barrier((x, censored))
         return Observations(x, censored=censored, known=known, length=length)
 
     def _truth_key(self, number: int) -> Array:
@@ -152,7 +155,7 @@ class Replication:
             slopes = 1 if coef is None else len(coef) - 1
             laws = laws.values() if isinstance(laws, dict) else [laws] * slopes
             columns = [law._draw(random.child_key(key, i), (size,)) for i, law in enumerate(laws)]
-            design = jnp.column_stack([jnp.ones(size), *columns])
+            design = jnp.column_stack([jnp.ones(size), *lax.optimization_barrier(columns)])
         if coef is not None and design.shape[1] != len(coef):
             raise StudyError(
                 "data.coef", f"needs {design.shape[1]} values, intercept included, not {len(coef)}"

@@ -103,7 +103,7 @@ class Tabulated(Route):
             kernel(numbers[owner], counts[lane])
             for lane, owner in zip(lanes, np.take(owners, lanes), strict=True)
         ]
-        return np.concatenate(parts, axis=-1), places
+        return np.concatenate([np.concatenate(part, axis=1) for part in parts], axis=-1), places
 
     def _aims(self, job: Job) -> np.ndarray:
         """The truth and the null value of each row."""
@@ -125,10 +125,10 @@ class Tabulated(Route):
         def fit(numbers: Any, count: Any) -> Any:
             # An exact study hands methods that need observations one arrangement of the count.
             key = np.zeros(2, np.uint32)
-            outcomes, _ = replicate(numbers, Chance(key, key, np.zeros(()), np.ones(1)), 0, count)
-            return jax.numpy.stack(outcomes[1:-1])
+            columns = replicate(numbers, Chance(key, key, np.zeros(()), np.ones(1)), 0, count)
+            return [column[2:] for column in columns]
 
-        return jax.vmap(fit, out_axes=2)
+        return jax.vmap(fit, out_axes=1)
 
     def _example(self) -> tuple[Any, ...]:
         data, size = self.scenario.data, self.scenario.layout.size

@@ -45,13 +45,15 @@ def _branch(key: Array, branch: int) -> Array:
 
 def seed_of(key: Array) -> Array:
     """The 64-bit seed from which a key's draws are made."""
-    return _branch(key, _DRAWS)
+    return lax.optimization_barrier(_branch(key, _DRAWS))
 
 
 def uniform_from(seed: Array, stream: ArrayLike, shape: Shape) -> Array:
     """Uniform draws from one of a seed's numbered, independent streams."""
     index = lax.iota(np.uint64, math.prod(shape)).reshape(shape)
-    word = splitmix64(splitmix64(seed, stream), index)
+    start = splitmix64(seed, stream)
+    # Without the barrier, XLA would derive the start again for every draw.
+    word = splitmix64(lax.optimization_barrier(start) if shape else start, index)
     one_to_two = lax.bitcast_convert_type(word >> 12 | _BITS_OF_ONE, np.float64)
     return one_to_two - (1 - 2.0**-53)
 
