@@ -1,4 +1,4 @@
-"""The cheapest route that a cell allows, and roughly what it costs."""
+"""The cheapest route that a cell allows."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -49,22 +49,6 @@ def layout_with_observations(data: Table) -> Layout:
     return Layout(_checked_size(data), False, *_way_of_drawing(data))
 
 
-def cost_of(plan: Plan, data: Table, methods: Mapping[str, Table], rows: int) -> float:
-    """Nanoseconds for a replication, to within a factor of a few. It only sizes the units."""
-    if plan.route is Tabulated:
-        return 2.0
-    numbers = numbers_per_dataset(data, plan.layout.size)
-    fits = sum(map(_fits_taken, methods.values()))
-    cost = 10 * rows + 5 * numbers + fits * (20 + 5 * numbers)
-    return cost * outcome_count(data) if plan.route is Enumerated else cost
-
-
-def _fits_taken(method: Table) -> float:
-    if method.get("interval") == "bootstrap":
-        return method["resamples"].value if "resamples" in method else 2000
-    return 20 if method["estimator"] == "posterior" or method.get("interval") == "profile" else 1
-
-
 def _way_of_drawing(data: Table) -> tuple[bool, int]:
     """Whether the summary comes first, and the size of its CDF table. The methods have no say."""
     if not _is_plain(data) or (data["n"] > 1 and data.get("trials", 1) > _MOST_TRIALS_DEALT):
@@ -77,8 +61,10 @@ def _way_of_drawing(data: Table) -> tuple[bool, int]:
 
 
 def _is_plain(data: Table) -> bool:
-    family = data.get("family")
-    return family in SHORTCUTS and data.keys() <= _PLAIN_KEYS | family.field_supports().keys()
+    family: Any = data.get("family")
+    if family not in SHORTCUTS or not data.keys() <= _PLAIN_KEYS | family.field_supports().keys():
+        return False
+    return all(isinstance(data.get(name, 1), int | float) for name in ("trials", "exposure"))
 
 
 def _is_fixed(data: Table) -> bool:

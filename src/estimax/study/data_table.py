@@ -9,7 +9,7 @@ import numpy as np
 from estimax.models.base import Model
 from estimax.numerics.supports import REAL, UNIT, Support
 from estimax.study import laws, values
-from estimax.study.modelling import family_or_model, model_of
+from estimax.study.modelling import model_entries, model_of
 from estimax.study.values import Constant, Law, Ordered, StudyError, blamed_on, choices
 
 _SAMPLE_SIZES = Support(1, 1e12, closed_below=True, closed_above=True, integer=True)
@@ -23,20 +23,21 @@ def parse_data(raw: Mapping[str, Any]) -> dict[str, Any]:
         return _for_generator(raw)
     if values.entry(raw, "family") is None:
         raise StudyError("data.family", 'is missing, as in family = "normal"')
-    data = {"family": family_or_model("data.family", values.entry(raw, "family"))}
-    if values.entry(raw, "coef") is not None and not isinstance(data["family"], Model):
-        link = values.entry(raw, "link")
-        data["link"] = link and str(link).strip().lower()
+    family, link, coef = (values.entry(raw, name) for name in ("family", "link", "coef"))
+    data = model_entries("data", family, link, coef is not None)
     parameters, known, extras = _entries_of(data)
     given = values.table("data", raw, ["family", "n", *parameters, *known, "prior", *extras])
     for name, value in given.items():
         key = f"data.{name}"
         if name in parameters:
             data[name] = _true_value(key, value, parameters[name])
-        elif name == "n" or name in known:
-            data[name] = values.numeric(key, value, known.get(name, _SAMPLE_SIZES))
+        elif name == "n":
+            data[name] = values.numeric(key, value, _SAMPLE_SIZES)
+        elif name in known:
+            data[name] = _known(key, value, known[name])
         elif name == "prior":
-            data[name] = laws.prior(key, value, parameters)
+            drawn = {name: s for name, s in parameters.items() if name not in given}
+            data[name] = laws.prior(key, value, drawn)
         elif name not in data:
             data[name] = _EXTRAS[name](key, value)
     _check_complete(data, parameters, known)
@@ -46,6 +47,11 @@ def parse_data(raw: Mapping[str, Any]) -> dict[str, Any]:
 def parameters_of(data: Mapping[str, Any]) -> dict[str, Support]:
     """The parameters of the data's family. A user's generator declares none."""
     return {} if "generator" in data else _entries_of(data)[0]
+
+
+def known_of(data: Mapping[str, Any]) -> list[str]:
+    """The data keywords, other than `X`, that the table gives."""
+    return [name for name in _entries_of(data)[1] if name in data]
 
 
 def with_sample_size(point: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +87,8 @@ def _entries_of(
     known = {name: supports.get(name, REAL) for name in model.known_ranks if name != "X"}
     extras += ["censor_at"] if model.allows_censoring else []
     extras += ["link"] if "link" in data else []
-    extras += ["covariates", "fixed_covariates", "X"] if "X" in model.known_ranks else []
+    extras += ["covariates", "X"] if "X" in model.known_ranks else []
+    extras += ["fixed_covariates"] if model.has_covariates else []
     return model.supports, known, extras
 
 
@@ -89,7 +96,9 @@ def _check_complete(
     data: dict[str, Any], parameters: Mapping[str, Support], known: Mapping[str, Support]
 ) -> None:
     needed = [] if "prior" in data else list(parameters)
-    if "link" not in data and isinstance(data["family"], type):
+    if isinstance(data["family"], Model):
+        needed += [name for name in data["family"].required if name != "X"]
+    elif "link" not in data:
         needed = [name for name in needed if name in laws.required_fields(data["family"])]
     if _n_counts_trials(data):
         needed += [] if "trials" in data else ["n"]
@@ -112,11 +121,20 @@ def _true_value(key: str, raw: Any, support: Support) -> Any:
     for law in choices(drawn):
         own = law.family.support
         inside = support.lower <= own.lower and own.upper <= support.upper
-        if not inside or own.rank > support.rank or support.sums_to_one > own.sums_to_one:
+        inside &= own.integer >= support.integer and own.sums_to_one >= support.sums_to_one
+        if not inside or own.rank > support.rank:
             raise StudyError(
                 key, f"takes {support}, which {law.family.family_name()} does not give"
             )
     return drawn
+
+
+def _known(key: str, raw: Any, support: Support) -> Any:
+    """One number for all observations, a distribution, or [[values]] that they take in turn."""
+    raw = values.plain(raw)
+    if isinstance(raw, list) and raw and isinstance(raw[0], list):
+        return values.numeric(key, raw, support.vector)
+    return _true_value(key, raw, support)
 
 
 def _for_generator(raw: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,23 +10,27 @@ from jax import Array, lax
 
 from estimax.distributions.base import Distribution
 from estimax.inference.belief import Belief
+from estimax.inference.conjugate import find_pair
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate, Objective
 from estimax.inference.posterior import infer
 from estimax.inference.prior_parsing import default_prior, parse_prior
 from estimax.intervals.base import Fitted, Limits, sided_limits
+from estimax.intervals.bootstrap import Resampling
 from estimax.intervals.credible import CREDIBLE_METHODS
-from estimax.intervals.methods import METHODS, confidence_limits
+from estimax.intervals.methods import METHODS, choose_method, confidence_limits
 from estimax.models.base import Likelihood, Model
 from estimax.models.lookup import check_keywords
 from estimax.models.observations import Observations
 from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
-from estimax.study.modelling import model_of
+from estimax.study.modelling import is_own_model, model_of
 from estimax.study.packing import distributions_in
 from estimax.study.reports import Report, from_user
 from estimax.study.source import Replication, Stream
 from estimax.study.values import StudyError, blamed_on
+
+_EFFORT_OF_PROFILE, _EFFORT_OF_INTEGRATION = 12, 2000
 
 
 class _Fit(NamedTuple):
@@ -36,10 +40,20 @@ class _Fit(NamedTuple):
 
 def needs_observations(method: Mapping[str, Any], data: Mapping[str, Any]) -> bool:
     """Whether the data's sufficient statistics are not enough for the method."""
-    if callable(method["estimator"]) or method["family"] is not data.get("family"):
+    if not is_own_model(method, data):
         return True
-    interval = METHODS.get(method["interval"])
-    return "link" in method or (interval is not None and interval.needs_data)
+    return method["interval"] in METHODS and METHODS[method["interval"]].needs_data
+
+
+def effort(name: str, method: dict[str, Any], replication: Replication) -> int:
+    """About how many plain fits the method takes in time, and in memory."""
+    if method.get("interval") == "bootstrap":
+        return method["resamples"].value
+    if method["estimator"] == "posterior":
+        with blamed_on(f"methods.{name}"):
+            objective = _objective(distributions_in(method), replication, {})
+            return 1 if find_pair(objective) else _EFFORT_OF_INTEGRATION
+    return _EFFORT_OF_PROFILE if method.get("interval") == "profile" else 1
 
 
 def apply_methods(
@@ -53,12 +67,15 @@ def apply_methods(
                 reports[name] = _by_user(method, replication)
                 continue
             if method["fit"] not in fits:
-                fits[method["fit"]] = _fit(method, replication, likelihoods)
+                objective = _objective(method, replication, likelihoods)
+                fits[method["fit"]] = _fit(method["estimator"], objective)
             reports[name] = _report(method, fits[method["fit"]], replication)
     return reports
 
 
-def _fit(method: dict[str, Any], replication: Replication, shared: dict[Model, Likelihood]) -> _Fit:
+def _objective(
+    method: dict[str, Any], replication: Replication, shared: dict[Model, Likelihood]
+) -> Objective:
     model = model_of(method)
     if model not in shared:
         shared[model] = _likelihood(model, method, replication)
@@ -72,9 +89,11 @@ def _fit(method: dict[str, Any], replication: Replication, shared: dict[Model, L
             _check_length(f"the prior's {field}", getattr(law, field), shape)
     for name, value in method["fixed"].items():
         _check_length(f"fixed.{name}", value, model.shapes[name])
-    objective = Objective(shared[model], prior, method["fixed"])
-    is_posterior = method["estimator"] == "posterior"
-    if is_posterior:
+    return Objective(shared[model_of(method)], prior, method["fixed"])
+
+
+def _fit(estimator: str, objective: Objective) -> _Fit:
+    if estimator == "posterior":
         return _Fit(objective, infer(objective))
     result = maximize(objective)[0]
     params, stderr, status = lax.optimization_barrier((result.params, result.stderr, result.status))
@@ -88,7 +107,7 @@ def _check_length(name: str, value: Any, shape: tuple[int, ...]) -> None:
 
 def _likelihood(model: Model, method: dict[str, Any], replication: Replication) -> Likelihood:
     values = replication.values
-    is_own = (method["family"], method.get("link")) == (replication.family, values.get("link"))
+    is_own = is_own_model(method, values)
     if is_own and replication.has_summary:
         sized: Any = model.sized(
             {"values": len(values["p"])} if jnp.ndim(values.get("p", 0)) else {}
@@ -150,10 +169,17 @@ def _limits(method: dict[str, Any], fit: _Fit, replication: Replication) -> Limi
     if isinstance(fit.result, Belief):
         limits_at = functools.partial(CREDIBLE_METHODS[interval], fit.result)
         return sided_limits(limits_at, fit.objective.free, level, side)
-    data = None
+    model, data, options = fit.objective.likelihood.model, None, None
+    if not replication.has_summary:
+        choose_method(interval, model, replication.observations.censored is not None)
     if METHODS[interval].needs_data:
-        data = _observations_for(fit.objective.likelihood.model, replication)
-    return confidence_limits(interval, Fitted(fit.objective, fit.result, data), level, side)
+        data = _observations_for(model, replication)
+    if interval == "bootstrap":
+        stated = {name: method[name] for name in ("kind", "parametric") if name in method}
+        options = Resampling(replication.key(Stream.METHODS), method["resamples"].value, **stated)
+    return confidence_limits(
+        interval, Fitted(fit.objective, fit.result, data), level, side, options
+    )
 
 
 def _by_user(method: dict[str, Any], replication: Replication) -> dict[str, Report]:
@@ -181,9 +207,8 @@ def targets(
             return target(**{key: value for key, value in values.items() if key in names})
         return values[target] if isinstance(target, str) else target
 
-    family = method.get("family")
-    inherits = (family, method.get("link")) == (values.get("family"), values.get("link"))
-    inherits = inherits or not isinstance(family, type) or "generator" in values
+    is_by_user = "generator" in values or not isinstance(method.get("family"), type)
+    inherits = is_by_user or is_own_model(method, values)
     stated = {p: p for p in parameters if inherits and p in values} | method["truth"]
     if unknown := [p for p in (*stated, *method["null"]) if p not in parameters]:
         raise StudyError(f"methods.{name}", f"estimates {list(parameters)}, not {unknown[0]!r}")

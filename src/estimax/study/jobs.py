@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimax.study import grid
-from estimax.study.choosing import Plan, cost_of, plan_for
+from estimax.study.choosing import Plan, plan_for
 from estimax.study.data_table import with_sample_size
 from estimax.study.packing import CODE, pack
 from estimax.study.route import Job, Route
@@ -80,7 +80,7 @@ def prepare(study: Study, where: Callable[[dict[str, Any]], bool] = lambda _: Tr
                 setting.value,
                 np.concatenate([source.numbers, setting.numbers]),
                 np.frombuffer(source.digest[:8] + design_key, "<u4").reshape(2, 2),
-                cost_of(plan, source.value, setting.value, len(route.rows)),
+                route.cost(source.value),
             )
         )
     return jobs
@@ -138,7 +138,7 @@ def _padded_sizes(sizes: Sequence[int]) -> dict[int, tuple[int, bool]]:
     for octaves in range(1, 64):
         buckets = defaultdict(list)
         for n in distinct:
-            buckets[(max(n - 1, 4).bit_length() - 1) // octaves].append(n)
+            buckets[(max(n - 1, 4).bit_length() - 1) // octaves if n > 1 else -1].append(n)
         if len(buckets) <= _MOST_BUCKETS:
             break
     return {n: (bucket[-1], len(bucket) > 1) for bucket in buckets.values() for n in bucket}

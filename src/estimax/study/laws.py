@@ -62,6 +62,8 @@ def prior(key: str, raw: Any, supports: Mapping[str, Support]) -> Any:
         return raw if callable(raw) else law(key, raw, of_vector=of_vector, proper=True)
 
     def whole(key: str, raw: Any) -> Any:
+        if isinstance(raw, str) and raw.strip().lower() == "firth":
+            return "firth"
         if is_law(raw) or not isinstance(raw, Mapping):
             return term(key, raw, any(support.rank for support in supports.values()))
         names = [*supports, *(["variance"] if "sigma" in supports else [])]

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from estimax.intervals.base import tail_of
+from estimax.intervals.bootstrap import Resampling, read_options
 from estimax.intervals.credible import CREDIBLE_METHODS
 from estimax.intervals.methods import METHODS, choose_method
 from estimax.models.base import Model
 from estimax.numerics.supports import Support
 from estimax.study import laws, values
-from estimax.study.modelling import family_or_model, model_of
+from estimax.study.modelling import is_own_model, model_entries, model_of
 from estimax.study.values import Constant, StudyError, blamed_on, choose, one_or_axis
 
 _FOR_ALL = ["estimator", "level", "truth", "null"]
 _FOR_BUILT_IN = [*_FOR_ALL, "interval", "side", "prior", "point", "family", "link", "fixed"]
 _FOR_BOOTSTRAP = ["resamples", "kind", "parametric"]
-_RESAMPLES = Support(2, 1e6, closed_below=True, closed_above=True, integer=True)
 
 
 def parse_methods(
@@ -50,9 +51,8 @@ def _method(key: str, raw: Any, data: Mapping[str, Any], level: Any) -> dict[str
         with blamed_on(f"{key}.family"):
             model = model_of(method)
         method |= _estimator(key, given, model) | _interval(key, given, model, "censor_at" in data)
-        is_other = (method["family"], method.get("link")) != (data.get("family"), data.get("link"))
         is_named = "generator" not in data and not isinstance(method["family"], Model)
-        if is_other and is_named and not given.get("truth"):
+        if is_named and not is_own_model(method, data) and not given.get("truth"):
             raise StudyError(
                 f"{key}.truth",
                 f"is missing. The data are not from {model.name}, so state what it should "
@@ -61,19 +61,16 @@ def _method(key: str, raw: Any, data: Mapping[str, Any], level: Any) -> dict[str
     method["level"] = parse_level(f"{key}.level", given["level"]) if "level" in given else level
     for name in ("truth", "null"):
         method[name] = _targets(f"{key}.{name}", given.get(name, {}), data, model)
-    return method
+    return method | _bootstrap(key, given, method)
 
 
 def _fitted_family(key: str, given: dict[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
     """By default the data's own. For regression data, `family` names the response."""
-    if "family" not in given and "generator" in data:
+    if "family" in given:
+        return model_entries(key, given["family"], given.get("link"), "link" in data)
+    if "generator" in data:
         raise StudyError(f"{key}.family", "is missing, and a generator has no family to lend")
-    family = family_or_model(f"{key}.family", given.get("family", data.get("family")))
-    if "link" in given:
-        return {"family": family, "link": str(given["link"]).strip().lower()}
-    if "link" in data and not isinstance(family, Model):
-        return {"family": family, "link": data["link"] if family is data["family"] else None}
-    return {"family": family}
+    return model_entries(key, data["family"], given.get("link", data.get("link")), False)
 
 
 def _kind(key: str, given: dict[str, Any]) -> str:
@@ -118,20 +115,30 @@ def _interval(key: str, given: dict[str, Any], model: Model, censored: bool) -> 
         method["side"] = _words(f"{key}.side", given["side"], ["both", "lower", "upper"])
         if "hpd" in values.choices(interval) and method["side"] != "both":
             raise StudyError(f"{key}.side", 'does not apply to "hpd". Use "equal_tailed".')
-    for name in given.keys() & set(_FOR_BOOTSTRAP):
-        if "bootstrap" not in values.choices(interval):
-            raise StudyError(f"{key}.{name}", 'applies only to interval = "bootstrap"')
-    if "resamples" in given:
-        method["resamples"] = one_or_axis(
-            f"{key}.resamples",
-            given["resamples"],
-            lambda k, v: Constant(values.number(k, v, _RESAMPLES)),
-        )
-    if "kind" in given:
-        method["kind"] = _words(f"{key}.kind", given["kind"], ["bca", "percentile"])
-    if "parametric" in given:
-        method["parametric"] = values.flags(f"{key}.parametric", given["parametric"])
     return method
+
+
+def _bootstrap(key: str, given: dict[str, Any], method: dict[str, Any]) -> dict[str, Any]:
+    if "bootstrap" not in values.choices(method.get("interval")):
+        for name in given.keys() & set(_FOR_BOOTSTRAP):
+            raise StudyError(f"{key}.{name}", 'applies only to interval = "bootstrap"')
+        return {}
+    level = max(values.choices(method["level"]))
+    tail = min(tail_of(level, side) for side in values.choices(method.get("side", "both")))
+
+    def resamples(key: str, raw: Any) -> Constant:
+        count = values.number(key, raw, values.AT_LEAST_ONE)
+        with blamed_on(key):
+            read_options("bootstrap", {"resamples": count}, tail)
+        return Constant(count)
+
+    count = given.get("resamples", Resampling().resamples)
+    options = {"resamples": one_or_axis(f"{key}.resamples", count, resamples)}
+    if "kind" in given:
+        options["kind"] = _words(f"{key}.kind", given["kind"], ["bca", "percentile"])
+    if "parametric" in given:
+        options["parametric"] = values.flags(f"{key}.parametric", given["parametric"])
+    return options
 
 
 def _words(key: str, raw: Any, names: list[str], kind: str = "value") -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,9 @@ import numpy as np
 
 from estimax.study.ledger import Piece, Span
 from estimax.study.scenario import Reported, Row, Scenario
+from estimax.study.shortcuts import numbers_per_dataset
+
+_TILE_NUMBERS, _LARGEST_TILE = 2**14, 1024
 
 
 class Job(NamedTuple):
@@ -52,6 +55,8 @@ class Route(abc.ABC):
         self.code = ""
         """A digest of the traced program, if a user's code is part of it."""
         with jax.enable_x64():
+            self.efforts = scenario.efforts(length)
+            self.numbers = max(1, numbers_per_dataset(scenario.data, scenario.layout.size))
             traced = self._on_tile.trace(*self._example())
             if has_code:
                 self.code = hashlib.sha256(traced.lower().as_text().encode()).hexdigest()
@@ -60,6 +65,16 @@ class Route(abc.ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_on_tile"}
+
+    def cost(self, data: Mapping[str, Any]) -> float:
+        """Nanoseconds for a replication, to within a factor of a few. It only sizes the units."""
+        return 10 * len(self.rows) + 5 * self.numbers + sum(self.efforts) * (10 + 5 * self.numbers)
+
+    @property
+    def cpu_tile(self) -> int:
+        """How many replications fit in a core's cache together: a power of two."""
+        rows = min(_TILE_NUMBERS // self.numbers, 2 * _TILE_NUMBERS // max(self.efforts))
+        return 1 << min(max(rows, 1), _LARGEST_TILE).bit_length() - 1
 
     @abc.abstractmethod
     def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]: ...

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from estimax.numerics.status import Status
-from estimax.study.fitting import apply_methods, targets
+from estimax.study.fitting import apply_methods, effort, targets
 from estimax.study.packing import unpack
-from estimax.study.source import Chance, Layout, Replication
-from estimax.study.tally import Outcomes
+from estimax.study.source import Chance, Layout, Replication, no_chance
 from estimax.study.values import StudyError, blamed_on
 
 Row = tuple[str, str]
@@ -43,6 +42,18 @@ class Scenario:
         cell = unpack({"data": self.data, "methods": self.methods}, numbers)
         return cell["data"], cell["methods"]
 
+    def efforts(self, length: int) -> list[int]:
+        """Each method's `effort`, found without tracing its fit. `length` is that of `numbers`."""
+        found = []
+
+        def look(numbers: Array) -> None:
+            data, methods = self.unpacked(numbers)
+            replication = Replication(data, self.layout, no_chance(self.layout), 0)
+            found.extend(effort(name, method, replication) for name, method in methods.items())
+
+        jax.eval_shape(look, np.zeros(length))
+        return found
+
     def replicate(
         self, numbers: Array, chance: Chance, index: Array, count: Array | None = None
     ) -> tuple[list[list[Array]], list[Reported]]:
@@ -64,6 +75,8 @@ class Scenario:
                 column = [null, truth, *fields, status]
                 if replication.truth_is_drawn:
                     column.append(jnp.nan if posterior is None else posterior.cdf(truth))
-                columns.append([jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column])
+                columns.append(
+                    [jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column]
+                )
                 reported.append(Reported(name, parameter, shape))
         return columns, reported

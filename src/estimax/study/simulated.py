@@ -13,11 +13,11 @@ from estimax.study.compiled import compiled
 from estimax.study.count_tables import thresholds
 from estimax.study.ledger import Piece
 from estimax.study.route import Job, Route, Task
-from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset
-from estimax.study.source import Chance, Layout
+from estimax.study.shortcuts import SHORTCUTS
+from estimax.study.source import Chance, Layout, no_chance
 from estimax.study.tally import FIELDS, Outcomes, merge, tally
 
-_TILE_NUMBERS, _LARGEST_TILE, _TILES_PER_CALL = 2**14, 1024, 128
+_TILES_PER_CALL = 128
 _LARGEST_ACCELERATOR_TILE, _ACCELERATOR_BYTES_PER_NUMBER = 2**18, 512
 _MOST_UNMERGED_CALLS = 64
 
@@ -48,7 +48,9 @@ class Simulated(Route):
                     raise MemoryError("One replication does not fit on the device.") from error
                 self._shrunk_by = 2 * shrunk_by
 
-    def kernel(self, tile: int, numbers: Array, chance: Chance, bounds: Array) -> tuple[Array, Array]:
+    def kernel(
+        self, tile: int, numbers: Array, chance: Chance, bounds: Array
+    ) -> tuple[Array, Array]:
         """The tally of each tile of the replications in `bounds`, and the last tile's outcomes."""
         start, stop = bounds
 
@@ -56,13 +58,18 @@ class Simulated(Route):
             index = start + number * tile + jnp.arange(tile)
             # The barriers keep XLA from repeating the fit inside each of the tally's sums.
             columns = lax.optimization_barrier(self._on_tile(numbers, chance, index))
-            joined = jnp.concatenate([part for column in zip(*columns, strict=True) for part in column])
+            joined = jnp.concatenate(
+                [part for column in zip(*columns, strict=True) for part in column]
+            )
             table = lax.optimization_barrier(joined).reshape(-1, len(self.rows), tile)
             null, *outcomes = table
             sums = tally(Outcomes(*outcomes), (index < stop).astype(float), null, index)
             return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table[1:7]
 
-        state = (jnp.zeros((_TILES_PER_CALL, len(self.rows), FIELDS)), jnp.zeros((6, len(self.rows), tile)))
+        state = (
+            jnp.zeros((_TILES_PER_CALL, len(self.rows), FIELDS)),
+            jnp.zeros((6, len(self.rows), tile)),
+        )
         return lax.fori_loop(0, (stop - start - 1) // tile + 1, add_tile, state)
 
     def _run(self, task: Task, tile: int, device: jax.Device) -> Piece:
@@ -84,19 +91,15 @@ class Simulated(Route):
         outcomes = np.concatenate(columns, axis=-1) if columns else None
         return Piece(span, merge(np.concatenate(tallies)).copy(), outcomes)
 
-    def _tile(self, device: jax.Device | None = None) -> int:
-        """A power of two: what fits in a core's cache, or in a share of an accelerator's memory."""
-        numbers = max(1, numbers_per_dataset(self.scenario.data, self.scenario.layout.size))
-        if device is None or device.platform == "cpu":
-            rows = min(_TILE_NUMBERS // numbers, _LARGEST_TILE)
-        else:
-            room = (device.memory_stats() or {}).get("bytes_limit", 2**32)
-            rows = min(room // (_ACCELERATOR_BYTES_PER_NUMBER * numbers), _LARGEST_ACCELERATOR_TILE)
-        return 1 << max(rows, 1).bit_length() - 1
+    def _tile(self, device: jax.Device) -> int:
+        if device.platform == "cpu":
+            return self.cpu_tile
+        room = (device.memory_stats() or {}).get("bytes_limit", 2**32)
+        rows = room // (_ACCELERATOR_BYTES_PER_NUMBER * self.numbers * max(self.efforts))
+        return 1 << min(max(rows, 1), _LARGEST_ACCELERATOR_TILE).bit_length() - 1
 
     def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(replicate, (None, None, 0), out_axes=1)
 
     def _example(self) -> tuple[Any, ...]:
-        key, cdf = np.zeros(2, np.uint32), np.ones(self.scenario.layout.table_size or 1)
-        return np.zeros(self.length), Chance(key, key, np.float64(0), cdf), np.arange(self._tile())
+        return np.zeros(self.length), no_chance(self.scenario.layout), np.arange(self.cpu_tile)

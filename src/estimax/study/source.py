@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from estimax.distributions.base import Distribution
@@ -15,7 +16,7 @@ from estimax.models.base import Model
 from estimax.models.observations import Observations
 from estimax.numerics import random
 from estimax.study.count_tables import count_uniform
-from estimax.study.data_table import parameters_of
+from estimax.study.data_table import known_of, parameters_of
 from estimax.study.modelling import model_of
 from estimax.study.packing import distributions_in
 from estimax.study.shortcuts import SHORTCUTS
@@ -42,11 +43,17 @@ class Layout(NamedTuple):
 class Chance(NamedTuple):
     """What decides a cell's draws."""
 
-    cell_key: Array
-    design_key: Array
+    cell_key: Any
+    design_key: Any
     """The same in every cell, for fixed covariates."""
-    least_count: Array
-    cdf: Array
+    least_count: Any
+    cdf: Any
+
+
+def no_chance(layout: Layout) -> Chance:
+    """A stand-in of the right shapes."""
+    key = np.zeros(2, np.uint32)
+    return Chance(key, key, np.float64(0), np.ones(layout.table_size or 1))
 
 
 def is_drawn(data: Mapping[str, Any]) -> bool:
@@ -59,13 +66,13 @@ class Replication:
     """One replication inside a trace. Only what a method asks for is drawn."""
 
     def __init__(
-        self, data: dict[str, Any], layout: Layout, chance: Chance, index: Array, count: Any = None
+        self, data: dict[str, Any], layout: Layout, chance: Chance, index: Any, count: Any = None
     ) -> None:
         self._data, self._layout, self._chance, self._count = data, layout, chance, count
         self._key = random.child_key(chance.cell_key, index)
         self.family = data.get("family")
         self.truth_is_drawn = is_drawn(data)
-        self.is_clean = "generator" not in data and "contamination" not in data
+        self.is_clean = isinstance(self.family, type) and "contamination" not in data
 
     def key(self, stream: Stream) -> Array:
         return random.child_key(self._key, int(stream))
@@ -77,6 +84,13 @@ class Replication:
         supports = parameters_of(data)
         for number, name in enumerate(sorted(data if "generator" in data else supports)):
             if isinstance(law := data.get(name), Distribution):
+                if (
+                    name in supports
+                    and len(law.batch_shape) + law.support.rank < supports[name].rank
+                ):
+                    raise StudyError(
+                        f"data.{name}", "needs a list, as in mu = [0, 0], for its length"
+                    )
                 data[name] = law._draw(self._truth_key(number), law.batch_shape)
         if "prior" in data and supports:
             prior = parse_prior(data["prior"], supports, data.keys() & supports.keys())
@@ -109,7 +123,7 @@ class Replication:
         values, size = self.values, self._layout.size
         if "generator" in values:
             return self._generated()
-        known = {name: values[name] for name in ("trials", "exposure", "offset") if name in values}
+        known = {name: self._known(i, values[name]) for i, name in enumerate(known_of(values))}
         if "link" in values or "X" in getattr(self.family, "known_ranks", ()):
             known["X"] = self._design()
         if self.has_summary:
@@ -133,11 +147,23 @@ class Replication:
     def _truth_key(self, number: int) -> Array:
         return random.child_key(self.key(Stream.TRUTH), number)
 
+    def _known(self, number: int, value: Any) -> Array:
+        size = self._layout.size
+        if isinstance(value, Distribution):
+            return value._draw(random.child_key(self._covariate_key(), -1 - number), (size,))
+        return jnp.resize(value, size) if jnp.ndim(value) else value
+
+    def _covariate_key(self) -> Array:
+        is_fixed = self.values.get("fixed_covariates")
+        return self._chance.design_key if is_fixed else self.key(Stream.COVARIATES)
+
     def _member(self, known: dict[str, Array]) -> Any:
         values = self.values
         if "link" not in values and not isinstance(self.family, Model):
             fields = self.family.field_supports()
-            return self.family.of(**{name: values[name] for name in fields if name in values})
+            return self.family.of(
+                **{name: values[name] for name in fields if name in values} | known
+            )
         model = model_of(values).sized({"X": known["X"].shape[1]} if "X" in known else {})
         return model.distribution({name: values[name] for name in model.supports}, known)
 
@@ -145,13 +171,10 @@ class Replication:
         """An intercept, then standard normal columns unless `covariates` says otherwise."""
         values, size = self.values, self._layout.size
         coef, laws = values.get("coef"), values.get("covariates", Normal.of(mu=0.0, sigma=1.0))
-        if coef is not None and jnp.ndim(coef) != 1:
-            raise StudyError("data.coef", "needs a list, such as mu = [0, 0], to give its length")
         if isinstance(values.get("X"), Constant):
             design = jnp.asarray(values["X"].value)
         else:
-            fixed = values.get("fixed_covariates")
-            key = self._chance.design_key if fixed else self.key(Stream.COVARIATES)
+            key = self._covariate_key()
             slopes = 1 if coef is None else len(coef) - 1
             laws = laws.values() if isinstance(laws, dict) else [laws] * slopes
             columns = [law._draw(random.child_key(key, i), (size,)) for i, law in enumerate(laws)]

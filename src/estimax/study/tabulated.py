@@ -19,11 +19,12 @@ from estimax.study.fitting import targets
 from estimax.study.ledger import Piece
 from estimax.study.packing import pack
 from estimax.study.route import Job, Route, Task
-from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset, total_trials
-from estimax.study.source import Chance
+from estimax.study.shortcuts import SHORTCUTS, total_trials
+from estimax.study.source import no_chance
 from estimax.study.tally import FIRST_FAILED, Outcomes, merge, tally
 
-_TILE, _TILE_NUMBERS = 128, 2**14
+_LARGEST_TILE = 128
+_COST_OF_A_COUNT = 2.0
 _TALLIED_AT_ONCE = 2**15
 
 
@@ -45,6 +46,9 @@ def outcome_count(data: Mapping[str, Any]) -> int:
 
 class Tabulated(Route):
     is_exact = False
+
+    def cost(self, data: Mapping[str, Any]) -> float:
+        return _COST_OF_A_COUNT
 
     def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
         tables = [self._table(task, device) for task in tasks]
@@ -124,20 +128,21 @@ class Tabulated(Route):
     def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
         def fit(numbers: Any, count: Any) -> Any:
             # An exact study hands methods that need observations one arrangement of the count.
-            key = np.zeros(2, np.uint32)
-            columns = replicate(numbers, Chance(key, key, np.zeros(()), np.ones(1)), 0, count)
+            columns = replicate(numbers, no_chance(self.scenario.layout), 0, count)
             return [column[2:] for column in columns]
 
         return jax.vmap(fit, out_axes=1)
 
     def _example(self) -> tuple[Any, ...]:
-        data, size = self.scenario.data, self.scenario.layout.size
-        tile = int(np.clip(_TILE_NUMBERS // max(numbers_per_dataset(data, size), 1), 1, _TILE))
-        return np.zeros((tile, self.length)), np.zeros((tile, *np.shape(data.get("p", 0))))
+        tile, count = min(self.cpu_tile, _LARGEST_TILE), np.shape(self.scenario.data.get("p", 0))
+        return np.zeros((tile, self.length)), np.zeros((tile, *count))
 
 
 class Enumerated(Tabulated):
     is_exact = True
+
+    def cost(self, data: Mapping[str, Any]) -> float:
+        return Route.cost(self, data) * outcome_count(data)
 
 
 def _tallies(
