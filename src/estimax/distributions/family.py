@@ -30,7 +30,7 @@ class Start(NamedTuple):
     """
 
     params: Params
-    slack: float = SLACK
+    slack: float | Array = SLACK
     """The start is dropped if it lies this far below a maximum found from an earlier one."""
 
 

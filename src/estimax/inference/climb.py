@@ -160,7 +160,7 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
     has_escaped = escaping.any()
     is_unbounded = has_escaped & ~(best.decrement < 1e-4)
 
-    position = best.position + vector.where(at_peak, best.step, 0.0)
+    position = best.position + vector.where(at_peak | on_plateau, best.step, 0.0)
     inside, heading = lax.optimization_barrier((chart.params(position), heading))
     ahead = chart.params(position + heading / jnp.maximum(abs(heading).max(), 1e-300))
     params, is_allowed = dict(inside), ~(drifting & ~chart.is_logarithmic).any()

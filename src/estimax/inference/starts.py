@@ -36,10 +36,13 @@ def _prior_modes(objective: Objective, guess: Params) -> list[Start]:
         }
         exact = objective.likelihood.closed_form(objective.fixed | mode)
         params = guess | (exact.params if exact else {}) | mode | objective.fixed
-        conflicts = term.log_density(params) - term.log_density(guess) > 1
-        is_rival = conflicts & ~(objective(params) < objective(guess) - SLACK)
+        conflict = term.log_density(params) - term.log_density(guess)
+        # Unless the other parameters are refitted, the height at the start says little.
+        is_refitted = exact is not None or set(objective.free) <= set(mode)
+        slack = SLACK if is_refitted else jnp.where(conflict > 2 * SLACK, jnp.inf, SLACK)
+        is_rival = (conflict > 1) & ~(objective(params) < objective(guess) - slack)
         params |= {name: jnp.where(is_rival, value, jnp.nan) for name, value in mode.items()}
-        starts.append(Start(_blank_unless_inside(objective, params)))
+        starts.append(Start(_blank_unless_inside(objective, params), slack))
     return starts
 
 
