@@ -9,12 +9,19 @@ import os
 import pkgutil
 import platform
 import statistics
+import warnings
 from pathlib import Path
 
 from benchmarks import workloads
+from benchmarks.chart import draw_chart
 from benchmarks.harness import measure
 
-KINDS = {"tuned": "hand-tuned", "array": "whole-array", "loop": "loop", "lbfgs": "vmap L-BFGS"}
+SUMMARIES = {
+    "fastest peer": ("tuned", "array"),
+    "whole-array": ("array",),
+    "loop": ("loop",),
+    "vmap of L-BFGS": ("lbfgs",),
+}
 
 
 def find_workloads(patterns):
@@ -32,34 +39,45 @@ def find_workloads(patterns):
                     yield f"{module.name}.{name}", build
 
 
-def fastest(result, kind=None):
-    peers = [peer for peer in result["peers"] if kind in (None, peer["kind"])]
+def least_ratio(result, *kinds):
+    """The fastest peer of these kinds, or None."""
+    peers = [peer for peer in result["peers"] if peer["kind"] in kinds]
     return min(peers, key=lambda peer: peer["ratio"], default=None)
 
 
 def table_row(name, result):
-    def cell(peer):
-        digits = 1 if peer and peer["ratio"] < 20 else 0
-        return f"{peer['ratio']:,.{digits}f}× {peer['name']}" if peer else ""
+    def cell(*kinds):
+        peers = filter(None, (least_ratio(result, kind) for kind in kinds))
+        return ", ".join(f"{times(peer['ratio'])} {peer['name']}" for peer in peers)
 
-    cells = [name, result["size"], f"{result['seconds'] * 1e3:,.1f}", f"{result['compile']:.1f}"]
-    return f"| {' | '.join(cells + [cell(fastest(result, kind)) for kind in KINDS])} |"
+    own = [
+        f"{result['seconds'] * 1e3:,.1f}",
+        f"{result['compile']:.1f}",
+        f"{result['memory'] / 1e6:,.0f}",
+    ]
+    ratios = [cell("tuned"), cell("array"), cell("loop", "lbfgs", "single", "own")]
+    return f"| {' | '.join([name, result['size'], *own, *ratios])} |"
+
+
+def times(ratio):
+    return f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 1 else 2}f}×"
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="MODULE or MODULE.NAME")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the batch sizes")
-    parser.add_argument("--seconds", type=float, default=2.0, help="of timing for each workload")
+    parser.add_argument("--seconds", type=float, default=1.0, help="of timing for each workload")
     parser.add_argument("--json", type=Path, help="also write the figures here")
+    parser.add_argument("--chart", type=Path, help="draw the ratios in this image file")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", r"\d+ of \d+ datasets failed")
 
-    versions = ", ".join(
-        f"{p} {importlib.metadata.version(p)}" for p in ("jax", "numpy", "scipy", "numba")
-    )
+    packages = ("jax", "numpy", "scipy", "numba")
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
-    print(f"| workload | size | ms | compile s | {' | '.join(KINDS.values())} |")
-    print("|" + " --- |" * (4 + len(KINDS)))
+    print("| workload | size | ms | compile s | peak MB | hand-tuned | whole-array | others |")
+    print("|" + " --- |" * 8)
     results = {}
     for name, build in find_workloads(options.patterns):
         results[name] = measure(build(options.scale), options.seconds)
@@ -67,11 +85,13 @@ def main():
         if options.json:
             options.json.write_text(json.dumps(results, indent=1))
     print()
-    for kind, label in {None: "fastest peer", **KINDS}.items():
-        ratios = [peer["ratio"] for result in results.values() if (peer := fastest(result, kind))]
-        if ratios:
+    for label, kinds in SUMMARIES.items():
+        peers = filter(None, (least_ratio(result, *kinds) for result in results.values()))
+        if ratios := [peer["ratio"] for peer in peers]:
             mean = statistics.geometric_mean(ratios)
-            print(f"{label}: geometric mean {mean:,.1f}×, least {min(ratios):,.1f}×")
+            print(f"{label}: geometric mean {times(mean)}, least {times(min(ratios))}")
+    if options.chart:
+        draw_chart(results, options.chart)
 
 
 if __name__ == "__main__":

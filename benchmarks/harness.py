@@ -2,12 +2,14 @@
 
 import dataclasses
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
+import psutil
 
 Outputs = Sequence[np.ndarray]
 """Arrays with a row per dataset, in the same order on every side."""
@@ -16,8 +18,9 @@ Outputs = Sequence[np.ndarray]
 @dataclasses.dataclass
 class Peer:
     name: str
-    kind: Literal["tuned", "array", "loop", "lbfgs"]
-    """Hand-tuned; whole-array code; a Python loop over library fits; jit(vmap(optax.lbfgs))."""
+    kind: Literal["tuned", "array", "loop", "lbfgs", "single", "own"]
+    """Hand-tuned; whole-array code; a Python loop over library fits; jit(vmap(optax.lbfgs)); a
+    library's fit of one dataset; or estimax itself on an easier input, which is no rival."""
     run: Callable[[], Outputs]
     """It may leave out the last outputs, which only flatters it."""
     share: float = 1.0
@@ -54,6 +57,21 @@ def _timed(run: Callable[[], Outputs]) -> tuple[float, Outputs]:
     return time.perf_counter() - start, outputs
 
 
+def _with_peak_memory(run: Callable[[], Any]) -> tuple[int, Any]:
+    """By how many bytes the process grows while `run` runs, and its result."""
+    process, finished = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not finished.wait(0.01):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    result = run()
+    finished.set()
+    return max(*sizes, process.memory_info().rss) - sizes[0], result
+
+
 def _check_agreement(ours: Outputs, theirs: Outputs, peer: Peer) -> None:
     for number, (mine, other) in enumerate(zip(ours, theirs, strict=False)):
         mine = mine[: len(other)]
@@ -66,7 +84,7 @@ def _check_agreement(ours: Outputs, theirs: Outputs, peer: Peer) -> None:
 
 def measure(workload: Workload, seconds: float = 2.0, most_turns: int = 15) -> dict[str, Any]:
     """The best warm time of each side. A side takes turns until it has had its `seconds`."""
-    first_call, ours = _timed(workload.run)
+    memory, (first_call, ours) = _with_peak_memory(lambda: _timed(workload.run))
     times: dict[str, list[float]] = {"estimax": []}
     for peer in workload.peers:
         elapsed, theirs = _timed(peer.run)
@@ -87,6 +105,7 @@ def measure(workload: Workload, seconds: float = 2.0, most_turns: int = 15) -> d
         "size": workload.size,
         "seconds": best,
         "compile": first_call - best,
+        "memory": memory,
         "peers": [
             {
                 "name": peer.name,

@@ -25,9 +25,7 @@ def over_rows(outputs):
             return result
 
         table = np.array([math.lgamma(k + 1) for k in range(4096)])
-        return lambda x, trials=len(table) - 1: run(
-            x, table[: trials + 1], np.empty((outputs, len(x)))
-        )
+        return lambda x, trials=4095: run(x, table[: trials + 1], np.empty((outputs, len(x))))
 
     return decorate
 

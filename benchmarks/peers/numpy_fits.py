@@ -399,3 +399,30 @@ def normal_with_cauchy_prior(x):
     sigma_variance = variance / (2 * n) + d * d / (variance * information)
     loglik = -n / 2 * (np.log(variance) + 1 + LOG_2PI)
     return mu, np.sqrt(variance), information**-0.5, np.sqrt(sigma_variance), loglik
+
+
+def weibull_with_priors(x):
+    """The MAP under shape ~ LogNormal(0, 1) and scale ~ Gamma(2, 0.5), by Newton on their logs."""
+    n, y = x.shape[1], np.log(x)
+    centre = total(y) / n
+    y -= centre[:, None]
+    y2, e = y * y, np.empty_like(y)
+    k = np.pi / np.sqrt(6 * total(y2) / n)
+    offset = None
+    for _ in range(30):
+        np.exp(np.multiply(y, k[:, None], out=e), out=e)
+        s = total(e)
+        m1, m2 = dot(e, y) / s, dot(e, y2) / s
+        offset = np.log(s / n) / k if offset is None else offset
+        hazard, scale = s * np.exp(-k * offset), np.exp(offset + centre)
+        z1, z2 = k * (m1 - offset), k * k * (m2 - 2 * m1 * offset + offset**2)
+        g0, g1 = n - n * k * offset - hazard * z1 - 1 - np.log(k), k * (hazard - n) + 1 - scale / 2
+        a = n * k * offset + hazard * (z1 + z2) + 1
+        b, c = k * (n - hazard * (1 + z1)), k * k * hazard + scale / 2
+        det = a * c - b * b
+        step0, step1 = (c * g0 - b * g1) / det, (a * g1 - b * g0) / det
+        if max(np.abs(step0).max(), np.abs(step1).max()) < TOLERANCE:
+            break
+        k, offset = k * np.exp(step0), offset + step1
+    loglik = n * (np.log(k) - k * offset - centre) - hazard
+    return k, scale, k * np.sqrt(c / det), scale * np.sqrt(a / det), loglik

@@ -58,6 +58,14 @@ def weibull_loss(theta, x):
     return jnp.sum(jnp.exp(z) - z - theta[0])
 
 
+def weibull_prior_loss(theta, x):
+    return weibull_loss(theta, x) + theta[0] + theta[0] ** 2 / 2 - theta[1] + jnp.exp(theta[1]) / 2
+
+
+def weibull_start(x):
+    return jnp.array([0, jnp.log(x.mean())])
+
+
 def cauchy_prior_loss(theta, x):
     return jnp.sum(0.5 * ((x - theta[0]) / jnp.exp(theta[1])) ** 2 + theta[1]) + jnp.log1p(
         theta[0] ** 2
@@ -65,11 +73,8 @@ def cauchy_prior_loss(theta, x):
 
 
 LBFGS_FITS = {
-    "weibull": (
-        weibull_loss,
-        lambda x: jnp.array([0, jnp.log(x.mean())]),
-        lambda t: tuple(jnp.exp(t)),
-    ),
+    "weibull": (weibull_loss, weibull_start, lambda t: tuple(jnp.exp(t))),
+    "weibull_with_priors": (weibull_prior_loss, weibull_start, lambda t: tuple(jnp.exp(t))),
     "normal_with_cauchy_prior": (
         cauchy_prior_loss,
         lambda x: jnp.array([x.mean(), jnp.log(x.std())]),
@@ -115,6 +120,16 @@ def mle(name, scale):
     )
 
 
+def weibull_map(scale):
+    x = draw(ex.Weibull(1.5, 2), 40_000, 50, scale)
+    prior = {"shape": ex.LogNormal(0, 1), "scale": ex.Gamma(2, 0.5)}
+    return Workload(
+        f"{len(x):,} × 50",
+        lambda: outputs(ex.fit_map(ex.Weibull, x, prior=prior)),
+        peers("weibull_with_priors", x, {}),
+    )
+
+
 def cauchy_prior_map(scale):
     x = draw(ex.Normal(2, 2), 100_000, 50, scale)
     return Workload(
@@ -125,5 +140,6 @@ def cauchy_prior_map(scale):
 
 
 WORKLOADS = {name: functools.partial(mle, name) for name in CASES} | {
-    "cauchy_prior_map": cauchy_prior_map
+    "weibull_map": weibull_map,
+    "cauchy_prior_map": cauchy_prior_map,
 }

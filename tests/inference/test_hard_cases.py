@@ -133,3 +133,15 @@ def test_covariance_is_the_inverse_information(x64):
     loss = lambda theta: -ex.log_likelihood(ex.Weibull(*theta), x)  # noqa: E731
     information = jax.jit(jax.hessian(loss))(jnp.array(list(fit.params.values())))
     assert_allclose(fit.cov, np.linalg.inv(information), 1e-7)
+
+
+def test_the_log_likelihood_of_huge_counts_keeps_its_digits():
+    x = np.array([[2, 5], [3e9, 3e9 + 2]])
+    assert_allclose(
+        ex.fit_mle(ex.Poisson, x).loglik,
+        [stats.poisson.logpmf([2, 5], 3.5).sum(), -np.log(2 * np.pi * (3e9 + 1))],
+        1e-10,
+    )
+    fit = ex.fit_mle(ex.Binomial, x, trials=[[9], [6e9 + 2]])
+    expected = [stats.binom.logpmf([2, 5], 9, 7 / 18).sum(), -np.log(np.pi * (3e9 + 1))]
+    assert_allclose(fit.loglik, expected, 1e-10)

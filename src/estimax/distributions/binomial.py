@@ -5,6 +5,7 @@ from estimax.distributions.base import known, parameter
 from estimax.distributions.bernoulli import Bernoulli
 from estimax.distributions.discrete import Discrete
 from estimax.distributions.sample import Sample
+from estimax.distributions.small_counts import from_table_or_density, log_factorial
 from estimax.distributions.successes import CoinFamily, Successes
 from estimax.numerics import random
 from estimax.numerics.incomplete_beta import beta_sf
@@ -49,7 +50,13 @@ class Binomial(Discrete, CoinFamily):
         x = sample.values
         successes, failures = sample.sum(x), sample.sum(sample.known["trials"] - x)
         best = Binomial.of(p=jnp.nan_to_num(successes / (successes + failures))).over(sample)
-        return Successes(successes, failures, sample.sum(best.log_density(x)))
+        arrangements = (
+            log_factorial(best.trials) - log_factorial(x) - log_factorial(best.trials - x)
+        )
+        tabled = Successes.of_flips(successes, failures).peak + sample.sum(arrangements)
+        return Successes(
+            successes, failures, from_table_or_density(sample, tabled, best.log_density)
+        )
 
     def draw_summary(self, key: Array, n: Array) -> Successes:
         return Bernoulli.of(p=self.p).draw_summary(key, n * self.trials)

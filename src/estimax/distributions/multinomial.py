@@ -9,6 +9,7 @@ from estimax.distributions.binomial import Binomial
 from estimax.distributions.categorical import Categorical
 from estimax.distributions.category_counts import CategoryCounts, CategoryFamily
 from estimax.distributions.sample import Sample
+from estimax.distributions.small_counts import from_table_or_density, log_factorial
 from estimax.numerics import random
 from estimax.numerics.saddle_point import poisson_kernel, poisson_kernel_peak
 from estimax.numerics.supports import COUNTS, SIMPLEX, Support
@@ -47,7 +48,9 @@ class Multinomial(CategoryFamily):
     def summarize(cls, sample: Sample) -> CategoryCounts:
         counts = sample.sum(sample.values)
         best = Multinomial.of(p=jnp.nan_to_num(counts / counts.sum())).over(sample)
-        return CategoryCounts(counts, sample.sum(best.log_density(sample.values)))
+        arrangements = log_factorial(sample.values.sum(-1)) - log_factorial(sample.values).sum(-1)
+        tabled = CategoryCounts.of_labels(counts).peak + sample.sum(arrangements)
+        return CategoryCounts(counts, from_table_or_density(sample, tabled, best.log_density))
 
     def draw_summary(self, key: Array, n: Array) -> CategoryCounts:
         return Categorical.of(p=self.p).draw_summary(key, n * self.trials)

@@ -5,7 +5,9 @@ from estimax.distributions.base import known, parameter
 from estimax.distributions.discrete import Discrete
 from estimax.distributions.events import Events, RateFamily
 from estimax.distributions.sample import Sample
+from estimax.distributions.small_counts import from_table_or_density, log_factorial
 from estimax.numerics import random
+from estimax.numerics.elementary import xlogy
 from estimax.numerics.incomplete_gamma import gamma_sf
 from estimax.numerics.saddle_point import poisson_kernel
 from estimax.numerics.supports import COUNTS, NON_NEGATIVE
@@ -42,7 +44,9 @@ class Poisson(Discrete, RateFamily):
     def summarize(cls, sample: Sample) -> Events:
         events, exposure = sample.sum(sample.values), sample.sum(sample.known.get("exposure", 1.0))
         best = Poisson.of(rate=jnp.nan_to_num(events / exposure)).over(sample)
-        return Events(events, exposure, sample.sum(best.log_density(sample.values)))
+        constant = sample.sum(xlogy(sample.values, best.exposure) - log_factorial(sample.values))
+        tabled = xlogy(events, best.rate) - events + constant
+        return Events(events, exposure, from_table_or_density(sample, tabled, best.log_density))
 
     def draw_summary(self, key: Array, n: Array) -> Events:
         events = random.poisson(key, n * self._mean(), ())
