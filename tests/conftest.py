@@ -8,6 +8,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["simulated_devices"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

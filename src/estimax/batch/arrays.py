@@ -2,13 +2,23 @@
 
 from typing import Any
 
+import jax
 import numpy as np
+
+from estimax.batch.devices import is_resident
 
 _READ_IN_PLACE = {np.dtype(code) for code in "?bBhHiIlLqQfd"}
 
 
-def as_array(value: Any, name: str) -> np.ndarray:
-    """Numbers are not copied if JAX can read them. Text comes back as an array of objects."""
+def as_array(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
+    """Numbers are not copied if JAX can read them. Text comes back as an array of objects.
+
+    Numbers on an accelerator that `may_stay` there come back as a JAX array.
+    """
+    if not isinstance(value, np.ndarray):
+        value = _from_gpu_library(value)
+        if may_stay and is_resident(value) and value.dtype.kind != "c":
+            return value
     if isinstance(value, np.ma.MaskedArray):
         is_text = value.dtype.kind in "OUS"
         return as_array(
@@ -41,8 +51,16 @@ def as_array(value: Any, name: str) -> np.ndarray:
     return array.astype(np.float64) if is_numeric else array
 
 
-def as_numbers(value: Any, name: str) -> np.ndarray:
-    array = as_array(value, name)
+def _from_gpu_library(value: Any) -> Any:
+    """A CuPy or PyTorch array on a GPU, as a JAX array in the same memory."""
+    if isinstance(value, jax.Array) or not hasattr(value, "__cuda_array_interface__"):
+        return value
+    with jax.enable_x64():
+        return jax.dlpack.from_dlpack(value)
+
+
+def as_numbers(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
+    array = as_array(value, name, may_stay)
     if array.dtype == object:
         odd = next((x for x in array.flat if not isinstance(x, int | float | np.number)), None)
         if odd is not None:

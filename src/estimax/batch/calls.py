@@ -6,6 +6,7 @@ from typing import Any
 import optax
 
 from estimax.batch.datasets import Layout, read_datasets
+from estimax.batch.devices import Placement
 from estimax.batch.failures import warn_of_failures
 from estimax.batch.fit import Fit
 from estimax.batch.job import make_job
@@ -39,6 +40,8 @@ def fit_mle(model: Any, data: Any, **options: Any) -> Fit:
         optimizer: An optax optimizer. It forces the numerical route.
         max_steps: The most steps that the solver may take.
         dtype: "float32" makes the passes over the data in single precision.
+        device: "cpu", "gpu", "gpu:1" or a list. By default, all the GPUs that JAX sees, if any.
+        keep_on_device: Return JAX arrays that stay on the device, in place of NumPy arrays.
     """
     return _fit(model, data, None, **options)
 
@@ -69,10 +72,13 @@ def _fit(
     optimizer: optax.GradientTransformation | None = None,
     max_steps: int | None = None,
     dtype: Any = "float64",
+    device: Any = None,
+    keep_on_device: bool = False,
     **keywords: Any,
 ) -> Fit:
     model = _concrete_model(model, data)
-    layout = Layout(axis, groups, _categories(model, categories, prior))
+    placement = Placement.of(device, keep_on_device)
+    layout = Layout(axis, groups, _categories(model, categories, prior), placement=placement)
     job = make_job(read_datasets(model, data, keywords, layout), prior, fixed, start, dtype)
     fit = Fit(job, Solver(optimizer, max_steps))
     warn_of_failures(fit.status, stacklevel=3)

@@ -70,7 +70,7 @@ def is_one_hot(values: np.ndarray, count: int | None) -> bool:
         return False
     total = values.size // values.shape[-1]
     picked = np.linspace(0, total - 1, min(total, _ROWS_INSPECTED)).astype(int)
-    rows = values[np.unravel_index(picked, values.shape[:-1])].astype(float)
+    rows = np.asarray(values[np.unravel_index(picked, values.shape[:-1])], float)
     rows = rows[~np.isnan(rows).any(-1)]
     return len(rows) > 0 and bool(_has_single_one(rows).mean() >= 0.75)
 
@@ -102,7 +102,7 @@ def encode_labels(values: np.ndarray, categories: Any) -> tuple[np.ndarray, list
             )
         count, values = len(labels), encode(values, labels)
     elif is_one_hot(values, categories):
-        count, labels, values = values.shape[-1], None, from_one_hot(values)
+        count, labels, values = values.shape[-1], None, from_one_hot(np.asarray(values))
     else:
         count, labels = count_categories(values) if categories is None else int(categories), None
     if not 1 <= count <= MOST_CATEGORIES:

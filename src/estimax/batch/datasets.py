@@ -3,11 +3,13 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
 import numpy as np
 
 from estimax.batch import categories as labelling
 from estimax.batch.arrays import as_array, as_numbers
 from estimax.batch.dense import Field, split_observation_axis
+from estimax.batch.devices import Placement
 from estimax.batch.groups import number_groups
 from estimax.batch.ragged import Partition, end_to_end, ragged_lengths
 from estimax.distributions.bernoulli import Bernoulli
@@ -28,17 +30,19 @@ class Datasets(NamedTuple):
     groups: "pd.Index | None"
     element_labels: list[Any] | None
     """What the elements of a vector parameter stand for: categories, or columns of X."""
+    placement: Placement = Placement()
 
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """The arguments that say how to read the data."""
+    """The arguments that say how to read the data, and where to compute."""
 
     axis: Any = -1
     groups: Any = None
     categories: Any = None
     known_groups: "pd.Index | None" = None
     """The groups of an earlier call, with which these must line up."""
+    placement: Placement = dataclasses.field(default_factory=Placement)
 
 
 def read_datasets(model: Model, data: Any, keywords: dict[str, Any], layout: Layout) -> Datasets:
@@ -55,10 +59,11 @@ def read_datasets(model: Model, data: Any, keywords: dict[str, Any], layout: Lay
         partition, data = Partition(lengths), end_to_end(data, lengths, "data")
         keywords = {name: end_to_end(value, lengths, name) for name, value in keywords.items()}
 
-    values, labels = _read_values(model, data, layout.categories)
+    may_stay = partition is None and layout.placement.is_accelerated
+    values, labels = _read_values(model, data, layout.categories, may_stay)
     fields = {"values": Field(values, model.observation_rank)}
     for name, value in keywords.items():
-        fields[name] = Field(as_numbers(value, name), model.known_ranks.get(name, 0))
+        fields[name] = Field(as_numbers(value, name, may_stay), model.known_ranks.get(name, 0))
     for name, field in fields.items():
         if field.array.ndim < field.rank:
             raise ValueError(f"{name} needs a vector for each observation, on its last axis.")
@@ -68,13 +73,14 @@ def read_datasets(model: Model, data: Any, keywords: dict[str, Any], layout: Lay
             f"Expected {len(labels)} categories, but the data have {values.shape[-1]}."
         )
     if partition is None:
-        fields = split_observation_axis(
-            fields, _axis(layout.axis, np.ndim(data) if labels else 0, values)
-        )
+        axis = _axis(layout.axis, np.ndim(data) if labels else 0, values)
+        with jax.enable_x64():
+            fields = split_observation_axis(fields, axis)
     else:
         _check_long(fields, int(partition.lengths.sum()), layout.axis)
     labels = list(column_names) if labels is None and column_names is not None else labels
-    return Datasets(model.sized(row_lengths), fields, partition, groups, labels)
+    placement = layout.placement.near(values)
+    return Datasets(model.sized(row_lengths), fields, partition, groups, labels, placement)
 
 
 def _axis(axis: Any, given_rank: int, values: np.ndarray) -> Any:
@@ -82,15 +88,19 @@ def _axis(axis: Any, given_rank: int, values: np.ndarray) -> Any:
     return axis + 1 if given_rank > values.ndim and isinstance(axis, int) and axis < -1 else axis
 
 
-def _read_values(model: Model, data: Any, categories: Any) -> tuple[np.ndarray, list[Any] | None]:
+def _read_values(
+    model: Model, data: Any, categories: Any, may_stay: bool
+) -> tuple[np.ndarray, list[Any] | None]:
     if model.is_sample_of(Categorical):
         declared = getattr(getattr(data, "dtype", None), "categories", None)
         is_declared = not labelling.is_listed(categories) and labelling.is_listed(declared)
+        may_stay &= isinstance(categories, int)
         return labelling.encode_labels(
-            as_array(data, "data"), declared if is_declared else categories
+            as_array(data, "data", may_stay), declared if is_declared else categories
         )
     if model.is_sample_of(Bernoulli):
-        return labelling.encode_flips(as_array(data, "data"), categories), None
+        may_stay &= categories is None
+        return labelling.encode_flips(as_array(data, "data", may_stay), categories), None
     if categories is not None and not model.observation_rank:
         raise TypeError(f"{model.name} takes no `categories`.")
     labels = (
@@ -98,7 +108,7 @@ def _read_values(model: Model, data: Any, categories: Any) -> tuple[np.ndarray, 
         if categories is None
         else list(categories if labelling.is_listed(categories) else range(categories))
     )
-    return as_numbers(data, "data"), labels
+    return as_numbers(data, "data", may_stay), labels
 
 
 def _check_long(fields: dict[str, Field], rows: int, axis: Any) -> None:

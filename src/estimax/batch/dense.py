@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from estimax.batch.rows import Rows
@@ -20,11 +21,18 @@ class Field(NamedTuple):
 
     def rows(self, batch_shape: tuple[int, ...]) -> Rows:
         shape = batch_shape + self.array.shape[len(self.batch_shape) :]
-        array = self.array if self.array.shape == shape else np.broadcast_to(self.array, shape)
-        return Rows(array, len(batch_shape))
+        return Rows(_broadcast(self.array, shape), len(batch_shape))
 
     def rows_or_shared(self, batch_shape: tuple[int, ...]) -> Any:
         return self.rows(batch_shape) if self.batch_shape else self.array
+
+
+def _broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+    """An array on an accelerator stays there."""
+    if array.shape == shape:
+        return array
+    with jax.enable_x64():
+        return array.__array_namespace__().broadcast_to(array, shape)
 
 
 def split_observation_axis(fields: dict[str, Field], axis: Any) -> dict[str, Field]:
@@ -46,6 +54,8 @@ def split_observation_axis(fields: dict[str, Field], axis: Any) -> dict[str, Fie
 def _observation_axes(axis: Any, values: Field) -> tuple[int, ...]:
     """As negative numbers, which mean the same in every field."""
     count = len(values.batch_shape)
+    if isinstance(axis, int) and axis == -1 and count:
+        return (-1,)
     try:
         # With vector observations, −1 and −2 both name the axis before the categories.
         named = [a + values.rank if a < -1 else a for a in np.atleast_1d(axis).tolist()]
@@ -75,15 +85,15 @@ def _split(
             f"{name} has shape {field.array.shape}, which does not broadcast against observations "
             f"of shape {data_shape}. For one value per dataset, pass {name}[..., None]."
         )
-    array = np.moveaxis(array, sources, range(-rank - len(axes), -rank))
+    if sources != (targets := list(range(-rank - len(axes), -rank))):
+        array = np.moveaxis(array, sources, targets)
     batch_shape, row_shape = (
         array.shape[: array.ndim - rank - len(axes)],
         array.shape[array.ndim - rank :],
     )
     if name != "values" and not rank and array.size == math.prod(batch_shape) and 0 not in lengths:
         return Field(array.reshape(batch_shape), 0)
-    if array.shape != batch_shape + lengths + row_shape:
-        array = np.broadcast_to(array, batch_shape + lengths + row_shape)
+    array = _broadcast(array, batch_shape + lengths + row_shape)
     if 0 in lengths:
         return Field(np.full((*batch_shape, 1, *row_shape), np.nan), rank + 1)
     return Field(array.reshape(*batch_shape, math.prod(lengths), *row_shape), rank + 1)

@@ -12,11 +12,12 @@ class EstimationWarning(UserWarning):
 
 
 def count_statuses(status: np.ndarray) -> dict[Status, int]:
+    status = np.asarray(status)
     return {code: count for code in Status if (count := np.count_nonzero(status == code.value))}
 
 
 def warn_of_failures(status: np.ndarray, stacklevel: int) -> None:
-    if status.max(initial=0) <= Status.BOUNDARY:
+    if int(status.max(initial=0)) <= Status.BOUNDARY:
         return
     failed = {code: n for code, n in count_statuses(status).items() if code > Status.BOUNDARY}
     causes = ", ".join(f"{count} {code.name}" for code, count in failed.items())

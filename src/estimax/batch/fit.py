@@ -40,6 +40,7 @@ class Fit:
         n: The number of observations used, each counted by its weight.
         status: An `estimax.Status` code for each dataset.
         method: The route taken: "closed_form", "conjugate", "newton", "lbfgs" or "optax".
+        device: Where it was computed, such as "cpu" or "gpu:0 (NVIDIA L4)".
         groups: The labels of the datasets, as a pandas index, if `groups=` was given.
         categories: What each element of a vector parameter stands for.
     """
@@ -55,6 +56,10 @@ class Fit:
         self.method: str = route.value
         self.groups, self.categories = job.groups, job.element_labels
 
+    @property
+    def device(self) -> str:
+        return str(self._job.placement)
+
     @functools.cached_property
     def cov(self) -> np.ndarray:
         """The covariance matrix of all the parameters' elements, in order. Computed on demand."""
@@ -63,13 +68,13 @@ class Fit:
     @property
     def aic(self) -> np.ndarray:
         """2k − 2 loglik, for k free parameters."""
-        return np.asarray(2 * self._degrees_of_freedom - 2 * self.loglik)
+        return np.asarray(2 * self._degrees_of_freedom - 2 * np.asarray(self.loglik))
 
     @property
     def bic(self) -> np.ndarray:
         """k log n − 2 loglik."""
-        log_n = np.log(np.where(self.n > 0, self.n, np.nan))
-        return np.asarray(self._degrees_of_freedom * log_n - 2 * self.loglik)
+        log_n = np.log(np.where(np.asarray(self.n) > 0, self.n, np.nan))
+        return np.asarray(self._degrees_of_freedom * log_n - 2 * np.asarray(self.loglik))
 
     @property
     def _degrees_of_freedom(self) -> int:

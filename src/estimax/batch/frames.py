@@ -45,7 +45,10 @@ def _dataset_labels(job: Job, count: int) -> dict[Any, Any]:
 def _table(job: Job, values: dict[str, np.ndarray], count: int) -> np.ndarray:
     """A row for each of the first `count` datasets, with its free parameters' elements in order."""
     size = math.prod(job.shape)
-    parts = [values[k].reshape(size, math.prod(job.model.shapes[k]))[:count] for k in job.free]
+    parts = [
+        np.asarray(values[k]).reshape(size, math.prod(job.model.shapes[k]))[:count]
+        for k in job.free
+    ]
     return np.concatenate([np.zeros((count, 0)), *parts], 1)
 
 
@@ -57,6 +60,7 @@ def tidy_frame(
 
     for index, end in enumerate(["lower", "upper"]):
         columns = columns | {end: {name: pair[index] for name, pair in limits.items()}}
+    n, status = np.asarray(n), np.asarray(status)
     size, names = status.size, [name for key in job.free for name in element_names(job, key)]
     table = {"parameter": pd.Index(names).take(np.tile(np.arange(len(names)), size))}
     table |= {name: _table(job, values, size).ravel() for name, values in columns.items()}
@@ -74,6 +78,7 @@ def tidy_frame(
 def describe(title: str, job: Job, columns: Columns, n: np.ndarray, status: np.ndarray) -> str:
     """The counts of each status, then "value ± spread" for the first few datasets."""
     counts = ", ".join(f"{count:,} {code.name}" for code, count in count_statuses(status).items())
+    n, status = np.asarray(n), np.asarray(status)
     shown = min(status.size, _DATASETS_SHOWN)
     names = [name for key in job.free for name in element_names(job, key)]
     value, spread = (_table(job, values, shown) for values in columns.values())

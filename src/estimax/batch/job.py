@@ -1,5 +1,6 @@
 """A batch of estimation problems: datasets with their model, prior and fixed values."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 from estimax.batch.arrays import as_numbers
 from estimax.batch.datasets import Datasets
 from estimax.batch.dense import Field
+from estimax.batch.devices import Placement
 from estimax.batch.ragged import Partition
 from estimax.batch.rows import Rows
 from estimax.batch.tiling import Bucket, map_datasets
@@ -18,7 +20,7 @@ from estimax.inference.priors import DistributionTerm
 from estimax.inference.problem import Problem
 from estimax.models.base import Model
 from estimax.models.observations import Observations
-from estimax.numerics.trees import replace
+from estimax.numerics.trees import assemble, replace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +41,7 @@ class Job:
     For a model with covariates: all of them, with their axis of observations.
     """
     partition: Partition | None
+    placement: Placement
 
     @property
     def model(self) -> Model:
@@ -48,13 +51,18 @@ class Job:
     def free(self) -> list[str]:
         return [name for name in self.model.supports if name not in self.fixed]
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def map(self, function: Callable[..., Any], *arguments: Any, fits_each: int = 1) -> Any:
         """See `map_datasets`."""
-        return map_datasets(function, arguments, self.shape, self.buckets)
+        return map_datasets(
+            function, arguments, self.shape, self.buckets, fits_each, self.placement
+        )
 
     def shaped(self, tree: Any) -> Any:
         """A result of `map`, with the batch's own leading axes."""
-        return jax.tree.map(lambda rows: rows.reshape(self.shape + rows.shape[1:]), tree)
+        if isinstance(tree, np.ndarray):
+            return tree.reshape(self.shape + tree.shape[1:])
+        with jax.enable_x64():
+            return jax.tree.map(lambda rows: rows.reshape(self.shape + rows.shape[1:]), tree)
 
     def by_parameter(self, values: dict[str, Any]) -> dict[str, Any]:
         """`shaped`, and in the model's order of parameters, which JAX does not keep."""
@@ -64,8 +72,7 @@ class Job:
 
 def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any) -> Job:
     model, partition = datasets.model, datasets.partition
-    if np.dtype(dtype).name not in ("float32", "float64"):
-        raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
+    precision = _precision_named(dtype)
     held = _parameter_values(model, fixed, "fixed")
     settings = {"fixed": held, "start": _parameter_values(model, start, "start"), "prior": None}
     if prior is not None:
@@ -90,10 +97,10 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         arrays["length"] = Rows(partition.lengths.astype(np.int32))
 
     known = {name: arrays.pop(name) for name in model.known_ranks if name in arrays}
-    data = Observations(**arrays, known=known, dtype=np.dtype(dtype).name)
+    data = assemble(Observations, **arrays, known=known, dtype=precision)
     settings = jax.tree.map(lambda field: field.rows_or_shared(shape), settings, is_leaf=_is_field)
     return Job(
-        Problem(model, data, **settings),
+        assemble(Problem, model=model, data=data, **settings),
         shape,
         partition and partition.buckets(),
         datasets.groups,
@@ -101,15 +108,25 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         {name: field.array for name, field in held.items()},
         {name: _kept(datasets, datasets.fields[name]) for name in known},
         partition if model.has_covariates else None,
+        datasets.placement,
     )
+
+
+def _precision_named(dtype: Any) -> str:
+    for name in ("float64", "float32"):
+        with contextlib.suppress(TypeError):
+            if dtype is not None and np.dtype(dtype) == name:
+                return name
+    raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}.")
 
 
 def _kept(datasets: Datasets, field: Field) -> np.ndarray:
     """See `Job.known`."""
     is_constant = field.rank == 0 and (datasets.partition is None or not field.array.ndim)
     if datasets.model.has_covariates:
-        return field.array[..., None] if is_constant and field.array.ndim else field.array
-    return field.array.astype(float) if is_constant else np.array(np.nan)
+        is_column = is_constant and field.array.ndim
+        return np.asarray(field.array)[..., None] if is_column else field.array
+    return np.array(field.array, float) if is_constant else np.array(np.nan)
 
 
 def _is_field(node: Any) -> bool:

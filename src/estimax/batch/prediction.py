@@ -13,6 +13,7 @@ from estimax.numerics.precision import call_in_float64
 
 
 def fitted_distribution(job: Job, params: dict[str, np.ndarray]) -> Distribution:
+    params = jax.device_get(params)
     known = {name: np.asarray(value, float) for name, value in job.known.items()}
     if job.partition is None:
         return call_in_float64(job.model.distribution, params, known)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from estimax.batch.devices import Placement
 from estimax.batch.distinct import find_distinct
 from estimax.batch.job import Job
 from estimax.batch.rows import Rows
@@ -47,12 +48,10 @@ class FittedBatch:
         if needs_data and self._is_complete:
             problem = replace(problem, data=replace(problem.data, complete=True))
         solver, estimate = self.solver if needs_cov else None, per_dataset(self.estimate)
-        result, has_changed = map_datasets(
+        result, has_changed = job.map(
             _revisit,
-            (Static(function), problem, likelihood, estimate, solver, arguments),
-            job.shape,
-            job.buckets,
-            fits_each,
+            *(Static(function), problem, likelihood, estimate, solver, arguments),
+            fits_each=fits_each,
         )
         if has_changed is not None and has_changed.any():
             raise RuntimeError("The data or the estimates were changed after the fit. Fit a copy.")
@@ -62,7 +61,8 @@ class FittedBatch:
         """`map`, but datasets with equal counts share one result."""
         summary, problem = getattr(self.likelihood, "summary", None), self.job.problem
         settings = jax.tree.leaves((problem.prior, problem.fixed, problem.start))
-        if not isinstance(summary, Successes | Events) or any(type(x) is Rows for x in settings):
+        is_alike = isinstance(summary, Successes | Events) and Rows not in map(type, settings)
+        if not is_alike or self.job.placement.keeps_results:
             return self.map(function, *arguments)
         distinct = find_distinct([np.asarray(x) for x in summary[:2]], self.is_valid)
         if distinct is None:
@@ -76,10 +76,12 @@ class FittedBatch:
 
     def map_sizes(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(n, *arguments)` once for each sample size, as an argument to `map`."""
-        n = np.asarray(self.estimate.n, float)
+        n, placement = np.asarray(self.estimate.n, float), Placement(self.job.placement.names)
 
         def at(sizes: np.ndarray) -> Any:
-            return map_datasets(function, (Rows(sizes), *arguments), sizes.shape)
+            return map_datasets(
+                function, (Rows(sizes), *arguments), sizes.shape, None, 1, placement
+            )
 
         if len(n) and n.min() == n.max():
             return jax.tree.map(lambda rows: rows[0], at(n[:1]))
@@ -98,7 +100,9 @@ class FittedBatch:
         data = self.job.problem.data
         if data.weights is not None or data.length is not None:
             return False
-        return bool(np.all(self.estimate.n == data.values.shape[0], where=self.is_valid))
+        return bool(
+            np.all(np.asarray(self.estimate.n) == data.values.shape[0], where=self.is_valid)
+        )
 
 
 def _revisit(

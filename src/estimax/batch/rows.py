@@ -3,9 +3,12 @@
 import ctypes
 import math
 import mmap
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+
+from estimax.batch.devices import is_resident
 
 ALIGNMENT = 64
 """JAX reads a host array in place only if its address is a multiple of this."""
@@ -17,26 +20,38 @@ def aligned_empty(length: int, dtype: np.dtype) -> np.ndarray:
 
 
 class Rows:
-    """The rows of an array whose first `batch_rank` axes index the datasets, in C order."""
+    """The rows of an array whose first `batch_rank` axes index the datasets, in C order.
 
-    def __init__(
-        self, array: np.ndarray, batch_rank: int = 1, picked: np.ndarray | None = None
-    ) -> None:
+    An array that is resident on an accelerator stays there, and only a kernel reads it.
+    """
+
+    def __init__(self, array: Any, batch_rank: int = 1, picked: np.ndarray | None = None) -> None:
         """`picked` gives the row for each dataset, if they are not simply all, in order."""
         self.batch_shape, self.shape = array.shape[:batch_rank], array.shape[batch_rank:]
-        if batch_rank != 1 and (array.flags.c_contiguous or batch_rank == 0):
-            self.batch_shape = (math.prod(self.batch_shape),)
-        self.array, self.picked = array.reshape(self.batch_shape + self.shape), picked
         self.dtype, self.row_length = array.dtype, math.prod(self.shape)
+        self.is_resident = is_resident(array)
+        if not self.is_resident:
+            array = np.asarray(array)
+            if batch_rank != 1 and (array.flags.c_contiguous or batch_rank == 0):
+                self.batch_shape = (math.prod(self.batch_shape),)
+            array = array.reshape(self.batch_shape + self.shape)
+        self.array: Any = array
+        self.picked = picked
 
     def subset(self, datasets: np.ndarray, width: int) -> "Rows":
-        return Rows(self.array, len(self.batch_shape), datasets)
+        return Rows(np.asarray(self.array), len(self.batch_shape), datasets)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         if self.picked is None and len(self.batch_shape) == 1:
             return self.array[start:stop]
         rows = np.arange(start, stop) if self.picked is None else self.picked[start:stop]
         return self.array[np.unravel_index(rows, self.batch_shape)]
+
+    def fill(self, table: np.ndarray, start: int, stop: int) -> np.ndarray:
+        """Copy rows into `table`. Any room left repeats the last, which adds no solver steps."""
+        table[: stop - start] = self.read(start, stop)
+        table[stop - start :] = table[stop - start - 1]
+        return table
 
     def window(self, start: int, stop: int, length: int) -> tuple[np.ndarray, int] | None:
         """An aligned flat view of `length` elements that holds these rows, and their offset in it.
@@ -46,6 +61,8 @@ class Rows:
         """
         array, itemsize = self.array, self.dtype.itemsize
         if self.picked is not None or not array.flags.c_contiguous or not array.flags.aligned:
+            return None
+        if array.nbytes + 2 * mmap.PAGESIZE < length * itemsize:
             return None
         address = array.ctypes.data
         first, last = (address + row * self.row_length * itemsize for row in (start, stop))

@@ -20,6 +20,11 @@ def share_out(work: Callable[[int, Task], None], tasks: Iterable[Task], workers:
 
     An error or Ctrl-C stops every worker after its current task.
     """
+    if workers <= 1:
+        with jax.enable_x64():
+            for task in tasks:
+                work(0, task)
+        return
     queue, stop = iter(list(tasks)), threading.Event()
 
     def serve(worker: int) -> None:
@@ -32,11 +37,8 @@ def share_out(work: Callable[[int, Task], None], tasks: Iterable[Task], workers:
             stop.set()
             raise
 
-    if workers <= 1:
-        return serve(0)
     with ThreadPoolExecutor(workers - 1) as pool:
         others = [pool.submit(serve, worker) for worker in range(1, workers)]
         serve(0)
     for other in others:
         other.result()
-    return None

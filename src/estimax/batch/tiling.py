@@ -1,16 +1,21 @@
 """Mapping a function of one dataset over a batch, on every core or accelerator."""
 
 import contextvars
+import functools
 import math
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from estimax.batch.kernel import Leaf, cached_kernel, tile_rows
+from estimax.batch.accelerator import WideKernel
+from estimax.batch.devices import Placement, is_resident
+from estimax.batch.kernel import Leaf, Outputs, Signature
 from estimax.batch.rows import RaggedRows, Rows
-from estimax.batch.threads import core_count, share_out
+from estimax.batch.slabs import SingleKernel, SlabKernel
 
 on_progress: contextvars.ContextVar[Callable[[int, int], None] | None] = contextvars.ContextVar(
     "on_progress", default=None
@@ -31,28 +36,31 @@ def map_datasets(
     shape: tuple[int, ...],
     buckets: list[Bucket] | None = None,
     fits_each: int = 1,
+    placement: Placement | None = None,
 ) -> Any:
-    """`function(*arguments)` for a batch of this `shape`, as a pytree of NumPy arrays of rows.
+    """`function(*arguments)` for a batch of this `shape`, as a pytree of arrays of rows.
 
     In the pytree `arguments`, a `Rows` leaf has a row per dataset and any other leaf is shared.
     `RaggedRows` leaves need `buckets`. The same `function` object reuses its compiled kernel.
     If it makes many fits of each dataset, `fits_each` makes tiles and slabs smaller to match.
     """
     leaves, structure = jax.tree.flatten(arguments)
-    batch = _Batch(function, structure, shape, fits_each)
+    placement, size = placement or Placement.of(None), math.prod(shape)
+    is_ragged = buckets and any(isinstance(leaf, RaggedRows) for leaf in leaves)
+    kind = WideKernel if placement.is_accelerated else SlabKernel if shape else SingleKernel
+    stays = placement.keeps_results and kind is WideKernel and not is_ragged and size > 0
+    results = None
     with jax.enable_x64(), jax.core.eval_context():
-        if not buckets or not any(isinstance(leaf, RaggedRows) for leaf in leaves):
-            batch.compute(leaves, None)
-        else:
-            for datasets, width in buckets:
-                batch.compute(
-                    [
-                        x.subset(datasets, width) if isinstance(x, Rows | RaggedRows) else x
-                        for x in leaves
-                    ],
-                    datasets,
-                )
-    return batch.output_structure.unflatten(batch.outputs)
+        for bucket in buckets if buckets and is_ragged else [None]:
+            sources = [_source(leaf, bucket) for leaf in leaves]
+            described = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in sources)
+            signature = Signature(function, structure, described, fits_each)
+            kernel = _kernel(kind, signature)
+            results = results or _Results(kernel.outputs, size, stays)
+            count = len(bucket.datasets) if bucket else size
+            kernel.run(sources, count, placement.devices, functools.partial(results.store, bucket))
+        assert results is not None
+        return results.finish(placement)
 
 
 def per_dataset(tree: Any) -> Any:
@@ -60,48 +68,52 @@ def per_dataset(tree: Any) -> Any:
     return jax.tree.map(Rows, tree)
 
 
-class _Batch:
-    def __init__(
-        self, function: Callable[..., Any], structure: Any, shape: tuple[int, ...], fits_each: int
-    ) -> None:
-        self.function, self.structure, self.size = function, structure, math.prod(shape)
-        self.fits_each, self.is_single = fits_each, not shape
-        self.outputs: list[np.ndarray] = []
-        self.output_structure: Any = None
-        self.done, self.report = [], on_progress.get()
+@functools.lru_cache(maxsize=64)
+def _kernel(kind: Any, signature: Signature) -> SingleKernel | SlabKernel | WideKernel:
+    return kind(signature)
 
-    def compute(self, arguments: list[Any], datasets: np.ndarray | None) -> None:
-        """Fill in the outputs of `datasets`, or of all."""
-        size = self.size if datasets is None else len(datasets)
-        arguments = [x if isinstance(x, Rows) else np.asarray(x) for x in arguments]
-        leaves = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in arguments)
-        devices = jax.local_devices()
-        platform = devices[0].platform
-        tile = 1 if self.is_single else tile_rows(leaves, platform, size, self.fits_each)
-        kernel = cached_kernel(self.function, self.structure, leaves, platform, tile)
-        if self.output_structure is None:
-            self.output_structure = kernel.structure
-            self.outputs = [np.empty((self.size, *x.shape), x.dtype) for x in kernel.outputs]
 
-        def work(worker: int, span: range) -> None:
-            place = (
-                slice(span.start, span.stop)
-                if datasets is None
-                else datasets[span.start : span.stop]
-            )
+def _source(leaf: Any, bucket: Bucket | None) -> Any:
+    if isinstance(leaf, Rows | RaggedRows):
+        return leaf.subset(*bucket) if bucket else leaf
+    return leaf if is_resident(leaf) else np.asarray(leaf)
 
-            def store(number: int, values: np.ndarray) -> None:
-                self.outputs[number][place] = values
 
-            kernel.run(arguments, span, size, devices[worker % len(devices)], store)
-            if self.report:
-                self.done.append(len(span))
-                self.report(sum(self.done), self.size)
+class _Results:
+    """Collects what the workers compute: on the host, or else in parts that stay on devices."""
 
-        # On an accelerator, a second worker transfers one slab while the first computes another.
-        workers = max(core_count(), len(devices)) if platform == "cpu" else 2 * len(devices)
-        tiles = -(-size // kernel.tile)
-        slab = kernel.slab if self.fits_each == 1 else min(kernel.slab, 16 * tile)
-        step = min(-(-tiles // workers) * tile, slab) or 1
-        spans = [range(start, min(start + step, size)) for start in range(0, size, step)]
-        share_out(work, spans, min(workers, len(spans)))
+    def __init__(self, outputs: Outputs, size: int, stays: bool) -> None:
+        self._structure, self._size, self._stays = outputs.structure, size, stays
+        self._parts: dict[int, list[jax.Array]] = {}
+        self._arrays: list[Any] = [
+            np.empty((size, *leaf.shape), leaf.dtype) for leaf in outputs.leaves if not stays
+        ]
+        self._report, self._done, self._lock = on_progress.get(), 0, threading.Lock()
+
+    def store(self, bucket: Bucket | None, span: range, outputs: list[Any]) -> None:
+        if self._stays:
+            self._parts[span.start] = outputs
+        else:
+            part = slice(span.start, span.stop)
+            place = bucket.datasets[part] if bucket else part
+            if outputs and not isinstance(outputs[0], np.ndarray):
+                outputs = jax.device_get(outputs)
+            for array, rows in zip(self._arrays, outputs, strict=True):
+                array[place] = rows
+        if self._report:
+            with self._lock:
+                self._done += len(span)
+                self._report(self._done, self._size)
+
+    def finish(self, placement: Placement) -> Any:
+        arrays = self._arrays
+        if placement.keeps_results:
+            parts = [self._parts[start] for start in sorted(self._parts)] or [arrays]
+            parts = jax.device_put(parts, placement.devices[0])
+            arrays = parts[0] if len(parts) == 1 else _end_to_end(parts)
+        return self._structure.unflatten(arrays)
+
+
+@jax.jit
+def _end_to_end(parts: list[list[jax.Array]]) -> list[jax.Array]:
+    return [jnp.concatenate(column) for column in zip(*parts, strict=True)]

@@ -1,6 +1,7 @@
 """Every family, by name."""
 
 import difflib
+import functools
 import re
 
 from estimax.distributions.base import Distribution
@@ -77,6 +78,7 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = FAMILIES | {
 """Those, and the ones that serve only as priors, predictives and sources of data."""
 
 
+@functools.cache
 def distribution_named(name: str) -> type[Distribution]:
     """The family with this name. Letter case, spaces, hyphens and underscores are ignored."""
     for known, family in DISTRIBUTIONS.items():

@@ -23,6 +23,7 @@ from estimax.numerics.trees import replace
 _RESERVED = {
     *("model", "data", "prior", "values", "length", "weights", "censored", "axis", "groups"),
     *("categories", "fixed", "start", "optimizer", "max_steps", "dtype"),
+    *("device", "keep_on_device"),
 }
 
 

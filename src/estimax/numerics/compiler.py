@@ -1,7 +1,9 @@
-"""Compiler settings for kernels that work through cache-sized tiles."""
+"""Compiler settings for kernels that work through tiles of datasets."""
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -35,3 +37,21 @@ def tiled_jit(function: Callable[..., Any], platform: str, **settings: Any) -> A
     """`jax.jit` for an outermost kernel that runs on one CPU thread, or on a whole accelerator."""
     options = _cpu_options() if platform == "cpu" else None
     return jax.jit(function, compiler_options=options, **settings)
+
+
+tiles_are_wide = contextvars.ContextVar("tiles_are_wide", default=False)
+
+
+@contextlib.contextmanager
+def wide_tiles() -> Iterator[None]:
+    """The scope in which to trace a kernel for an accelerator.
+
+    Loops may set their finished lanes aside, and float32 matrix products keep all their digits,
+    where a GPU would by default round the factors to three.
+    """
+    token = tiles_are_wide.set(True)
+    try:
+        with jax.default_matmul_precision("highest"):
+            yield
+    finally:
+        tiles_are_wide.reset(token)
