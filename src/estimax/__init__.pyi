@@ -3,6 +3,11 @@ from . import pure as pure
 from .batch.calls import fit_map as fit_map
 from .batch.calls import fit_mle as fit_mle
 from .batch.calls import posterior as posterior
+from .batch.calls import posterior_path as posterior_path
+from .batch.classifier import BayesClassifier as BayesClassifier
+from .batch.comparison import bayes_factor as bayes_factor
+from .batch.comparison import log_bayes_factor as log_bayes_factor
+from .batch.comparison import model_probabilities as model_probabilities
 from .batch.failures import EstimationWarning as EstimationWarning
 from .batch.fit import Fit as Fit
 from .batch.posterior import Posterior as Posterior

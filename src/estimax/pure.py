@@ -18,7 +18,7 @@ from estimax.distributions.categorical import Categorical
 from estimax.inference.climb import Solver
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate
-from estimax.inference.posterior import Belief, infer
+from estimax.inference.posterior import Belief, Route, infer
 from estimax.inference.prior_parsing import default_prior, parse_prior
 from estimax.inference.problem import Problem
 from estimax.intervals import likelihood_ratio
@@ -148,13 +148,22 @@ def likelihood_ratio_test(
     return _estimate(_test, _problem(model, data, prior, **options), _floats(null))
 
 
-def posterior(model: Any, data: Any, prior: Any = None, **options: Any) -> Belief:
+def posterior(
+    model: Any,
+    data: Any,
+    prior: Any = None,
+    *,
+    method: str | None = None,
+    draws: int = Route.draws,
+    seed: int = 0,
+    **options: Any,
+) -> Belief:
     """The posterior of one dataset: mean(), std(), mode(), marginals(), log_evidence, n, status."""
     problem = _problem(model, data, prior, **options)
     if prior is None:
         uniform = parse_prior(default_prior(problem.model), problem.model.supports)
         problem = replace(problem, prior=uniform)
-    return _estimate(_infer, problem)
+    return _estimate(functools.partial(_infer, route=Route(method, draws, seed)), problem)
 
 
 def _problem(
@@ -213,6 +222,6 @@ def _test(problem: Problem, null: dict[str, Array]) -> likelihood_ratio.Likeliho
     return likelihood_ratio.likelihood_ratio_test(_fitted(problem), null)
 
 
-@jax.jit
-def _infer(problem: Problem) -> Belief:
-    return infer(problem.objective())
+@functools.partial(jax.jit, static_argnames="route")
+def _infer(problem: Problem, route: Route) -> Belief:
+    return infer(problem.objective(), route)

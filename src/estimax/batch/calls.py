@@ -10,15 +10,15 @@ from estimax.batch.devices import Placement
 from estimax.batch.failures import warn_of_failures
 from estimax.batch.fit import Fit
 from estimax.batch.job import make_job
-from estimax.batch.posterior import Posterior
+from estimax.batch.posterior import Posterior, Source
 from estimax.distributions.categorical import Categorical
 from estimax.distributions.dirichlet import Dirichlet
 from estimax.inference.climb import Solver
+from estimax.inference.posterior import Route
 from estimax.inference.prior_parsing import default_prior
 from estimax.models.base import Model
 from estimax.models.lookup import as_model
 from estimax.numerics.precision import is_traced
-from estimax.numerics.trees import replace
 
 
 def fit_mle(model: Any, data: Any, **options: Any) -> Fit:
@@ -90,32 +90,66 @@ def posterior(
     data: Any,
     prior: Any = None,
     *,
-    axis: Any = -1,
-    groups: Any = None,
-    categories: Any = None,
+    method: str | None = None,
+    draws: int = Route.draws,
+    seed: int = 0,
     fixed: Mapping[str, Any] | None = None,
     dtype: Any = "float64",
     **keywords: Any,
 ) -> Posterior:
-    """Each dataset's posterior. The arguments are those of `fit_map`.
+    """Each dataset's posterior. The data keywords and `prior` are those of `fit_map`.
 
     With no `prior`, a probability gets the uniform one.
+
+    Keyword Args:
+        method: By default "conjugate" if there is a closed form, else "quadrature" for one or two
+            free parameters and "importance" for more. "numerical" forces one of the last two.
+        draws, seed: For importance sampling. `draws` is a power of two.
     """
-    model = _concrete_model(model, data)
-    layout = Layout(axis, groups, _categories(model, categories, prior))
-    datasets = read_datasets(model, data, keywords, layout)
-    job = make_job(
-        datasets, default_prior(datasets.model) if prior is None else prior, fixed, None, dtype
-    )
-    if model.is_sample_of(Categorical):
-        # Later data must be read with the same categories, even if they lack some.
-        labels = job.element_labels or []
-        layout = replace(
-            layout, categories=len(labels) if labels == list(range(len(labels))) else labels
-        )
-    result = Posterior(job, replace(layout, groups=None))
+    route = Route(method, draws, seed)
+    result = Posterior.of(*_source(model, data, prior, **keywords), route, fixed, dtype)
     warn_of_failures(result.status, stacklevel=2)
     return result
+
+
+def posterior_path(
+    model: Any,
+    data: Any,
+    prior: Any = None,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    **keywords: Any,
+) -> Posterior:
+    """The posterior after each observation in turn, for a conjugate pair.
+
+    The batch gains a last axis, whose entry i has seen the observations up to and including i.
+    """
+    result = Posterior.path(*_source(model, data, prior, **keywords), fixed)
+    warn_of_failures(result.status[..., -1], stacklevel=2)
+    return result
+
+
+def _source(
+    model: Any,
+    data: Any,
+    prior: Any,
+    /,
+    *,
+    axis: Any = -1,
+    groups: Any = None,
+    categories: Any = None,
+    **keywords: Any,
+) -> tuple[Source, Layout]:
+    """The data and the prior, and how to read later data."""
+    model = _concrete_model(model, data)
+    categories = _categories(model, categories, prior)
+    datasets = read_datasets(model, data, keywords, Layout(axis, groups, categories))
+    if model.is_sample_of(Categorical):
+        # Later data must be read with the same categories, even if they lack some.
+        labels = datasets.element_labels or []
+        categories = len(labels) if labels == list(range(len(labels))) else labels
+    source = Source(datasets, default_prior(datasets.model) if prior is None else prior)
+    return source, Layout(axis, None, categories)
 
 
 def _concrete_model(model: Any, data: Any) -> Model:

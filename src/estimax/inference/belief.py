@@ -46,3 +46,19 @@ class Belief(eqx.Module):
         """P(parameter ≤ value), for each free parameter that `values` names."""
         marginals = self.marginals()
         return {name: marginals[name].cdf(x) for name, x in values.items() if name in marginals}
+
+    def probability(self, name: str, above: Array | None, below: Array | None) -> Array:
+        """P(above < parameter ≤ below), where None is no bound. A small one keeps its digits."""
+        marginal = self.marginals()[name]
+        support, blank = marginal.support, 0 * self.log_evidence
+
+        def survival(x: Array) -> Array:
+            is_outside = (x <= support.lower) | (x >= support.upper)
+            inside = jnp.exp(marginal.log_survival(jnp.where(is_outside, support.centre, x)))
+            return jnp.where(is_outside, x <= support.lower, inside)
+
+        if above is None or below is None:
+            return blank + (marginal.cdf(below) if above is None else survival(above))
+        low, high = marginal.cdf(above), marginal.cdf(below)
+        between = jnp.where(low < 0.5, high - low, survival(above) - survival(below))
+        return blank + jnp.maximum(between, 0)

@@ -1,7 +1,7 @@
 """A prior: a product of terms, each a density on some of the parameters."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import equinox as eqx
@@ -15,6 +15,7 @@ from estimax.distributions.family import ClosedForm
 from estimax.distributions.inverse_gamma import InverseGamma, RootInverseGamma
 from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
 from estimax.numerics.derivatives import slope
+from estimax.numerics.elementary import log1mexp
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 
@@ -33,6 +34,22 @@ class Term(eqx.Module):
 
     def narrow(self, supports: dict[str, Support]) -> dict[str, Support]:
         return supports
+
+    def on_parameters(self) -> "Term":
+        """The term as a density of the parameters themselves, as integration needs it."""
+        return self
+
+
+class _OnSigma(Term):
+    """A density of sigma², times the Jacobian that makes it one of sigma."""
+
+    term: Term
+
+    def log_density(self, params: Params) -> Array:
+        return self.term.log_density(params) + jnp.log(2 * params["sigma"])
+
+    def narrow(self, supports: dict[str, Support]) -> dict[str, Support]:
+        return self.term.narrow(supports)
 
 
 class FunctionTerm(Term):
@@ -72,6 +89,20 @@ class DistributionTerm(Term):
         name = self.names[0]
         return supports | {name: supports[name].narrowed_to(self.distribution.support)}
 
+    def log_mass(self, support: Support, value: Array) -> Array | float:
+        """The log probability of `support`, for a parameter shaped like `value`."""
+        own = self.distribution
+        if own.support.rank or (own.support.lower, own.support.upper) == (
+            support.lower,
+            support.upper,
+        ):
+            return 0.0
+        low, high = (jnp.full(jnp.shape(value), edge) for edge in (support.lower, support.upper))
+        above = own.log_survival(low) if support.lower > own.support.lower else 0.0
+        if support.upper < own.support.upper:
+            above += log1mexp(own.log_survival(high) - above)
+        return jnp.sum(above)
+
     def peak(self) -> ClosedForm:
         """The mode, with the variances of the normal approximation there."""
         mode = self.params_at(self.distribution._mode())
@@ -93,6 +124,9 @@ class VarianceTerm(DistributionTerm):
     def point(self, params: Params) -> Array:
         return params["sigma"] ** 2
 
+    def on_parameters(self) -> Term:
+        return _OnSigma(self.names, self)
+
     def params_at(self, point: Array) -> Params:
         return {"sigma": jnp.sqrt(point)}
 
@@ -106,6 +140,9 @@ class MeanAndVarianceTerm(DistributionTerm):
 
     def point(self, params: Params) -> Array:
         return jnp.stack([params["mu"], params["sigma"] ** 2], -1)
+
+    def on_parameters(self) -> Term:
+        return _OnSigma(self.names, self)
 
     def params_at(self, point: Array) -> Params:
         return {"mu": point[..., 0], "sigma": jnp.sqrt(point[..., 1])}
@@ -132,6 +169,15 @@ class Prior(eqx.Module):
     @property
     def distribution_terms(self) -> list[DistributionTerm]:
         return [term for term in self.terms if isinstance(term, DistributionTerm)]
+
+    def log_mass(self, free: dict[str, Support], params: Params) -> Array | float:
+        """What the distributions lose by being cut off at the parameters' supports."""
+        terms = self.distribution_terms
+        return sum(t.log_mass(free[t.names[0]], params[t.names[0]]) for t in terms)
+
+    def is_normalised(self, free: Collection[str]) -> bool:
+        """Whether every free parameter has a distribution, rather than a function or nothing."""
+        return set(free) <= {name for term in self.distribution_terms for name in term.names}
 
     @property
     def has_kink(self) -> bool:

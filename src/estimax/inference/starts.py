@@ -9,8 +9,11 @@ from estimax.inference.objective import Objective
 from estimax.numerics.supports import Support
 
 
-def starting_points(objective: Objective, given: Params) -> list[Start]:
-    """The model's own starts, or the one with the user's `given` values, then the prior's."""
+def starting_points(objective: Objective, given: Params, depth: float = SLACK) -> list[Start]:
+    """The model's own starts, or the one with the user's `given` values, then the prior's.
+
+    A prior's is dropped if it lies more than `depth` below the first.
+    """
     screened = objective.prior is None and not objective.fixed and not given
     first, *others = objective.likelihood.starts(objective.fixed | given, screened)
     first, *others = (
@@ -23,10 +26,10 @@ def starting_points(objective: Objective, given: Params) -> list[Start]:
     others = [
         start._replace(params=_blank_unless_inside(objective, start.params)) for start in others
     ]
-    return [first] if given else [first, *others, *_prior_modes(objective, first.params)]
+    return [first] if given else [first, *others, *_prior_modes(objective, first.params, depth)]
 
 
-def _prior_modes(objective: Objective, guess: Params) -> list[Start]:
+def _prior_modes(objective: Objective, guess: Params, depth: float) -> list[Start]:
     """Where a prior conflicts with the data, the posterior can have a second peak near its mode."""
     starts = []
     for term in objective.prior.distribution_terms if objective.prior else ():
@@ -39,7 +42,7 @@ def _prior_modes(objective: Objective, guess: Params) -> list[Start]:
         conflict = term.log_density(params) - term.log_density(guess)
         # Unless the other parameters are refitted, the height at the start says little.
         is_refitted = exact is not None or set(objective.free) <= set(mode)
-        slack = SLACK if is_refitted else jnp.where(conflict > 2 * SLACK, jnp.inf, SLACK)
+        slack = depth if is_refitted else jnp.where(conflict > 2 * SLACK, jnp.inf, depth)
         is_rival = (conflict > 1) & ~(objective(params) < objective(guess) - slack)
         params |= {name: jnp.where(is_rival, value, jnp.nan) for name, value in mode.items()}
         starts.append(Start(_blank_unless_inside(objective, params), slack))

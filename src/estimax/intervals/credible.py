@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Distribution
@@ -13,8 +14,9 @@ from estimax.intervals.hpd import shortest_interval
 
 def central_limits(distribution: Distribution, tail: Array) -> tuple[Array, Array]:
     """The two points of a scalar distribution that each leave out the probability `tail`."""
-    pair = jax.tree.map(lambda x: x[None], distribution)
-    lower, upper = pair.tail_quantile(tail, both_tails(distribution._mean()))
+    shape = distribution.batch_shape
+    pair = jax.tree.map(lambda x: x[None], distribution) if shape else distribution
+    lower, upper = pair.tail_quantile(tail, both_tails(jnp.zeros(shape)))
     return lower, upper
 
 

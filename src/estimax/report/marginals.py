@@ -37,7 +37,7 @@ class Marginal:
 
 def posterior_marginals(post: Posterior) -> dict[str, Marginal]:
     """By the names in `to_frame()`, such as `rate` and `p[red]`."""
-    return _by_element(post._job, post._each(type(post._belief).marginals))
+    return _by_element(post._job, post.marginals())
 
 
 def prior_marginals(post: Posterior, prior: Any) -> dict[str, Marginal]:

@@ -1,0 +1,111 @@
+"""The trapezoid rule on a fixed, stretched lattice about the peak.
+
+For a smooth density its error falls exponentially with the number of nodes, so it is the fast
+route. It estimates its own error, and what it cannot resolve goes to the adaptive rule.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from estimax.inference.numerical.peak import hidden_heights
+from estimax.inference.numerical.table import DEGREE, NODES, WEIGHTS, Marginal, Table
+from estimax.inference.numerical.view import View
+from estimax.numerics.elementary import log, log1p
+
+_OUTER_STEPS, _INNER_STEPS, _PANELS, _STENCIL = 40, 28, 20, 8
+_SOFTNESS, _DEEPEST = 20.0, 1e6
+
+
+class _Rule(NamedTuple):
+    z: np.ndarray
+    """The nodes, in standard deviations: evenly spaced near the peak, and reaching 8,000."""
+    log_weights: np.ndarray
+    edges: np.ndarray
+    to_panels: np.ndarray
+    """Interpolates from the nodes to the panels' nodes."""
+    log_panel_weights: np.ndarray
+    """The rule's weight at the panels' nodes, as a step in t."""
+
+
+@functools.cache
+def _rule(steps: int) -> _Rule:
+    even = np.linspace(-3.4, 3.4, steps + 1)
+    t_of = np.polynomial.Polynomial([0, 1, 0, 0, 0, 0, 0, 2.65**-7])
+    t, step_of = t_of(even), t_of.deriv() * (even[1] - even[0])
+    edges, fine = t[:: steps // _PANELS], np.linspace(even[0], even[-1], 100_001)
+    wanted = edges[:-1, None] + np.diff(edges)[:, None] * (NODES + 1) / 2
+    places = np.interp(wanted.ravel(), t_of(fine), fine)
+    to_panels = np.zeros((steps + 1, len(places)))
+    for column, place in enumerate((places - even[0]) / (even[1] - even[0])):
+        first = int(np.clip(place - _STENCIL / 2 + 1, 0, steps + 1 - _STENCIL))
+        stencil = np.arange(first, first + _STENCIL)
+        for node in stencil:
+            others = stencil[stencil != node]
+            to_panels[node, column] = np.prod((place - others) / (node - others))
+    log_weights = np.log(2 * np.cosh(t) * step_of(even))
+    return _Rule(2 * np.sinh(t), log_weights, edges, to_panels, np.log(step_of(places)))
+
+
+def on_lattice(view: View, fineness: int) -> Marginal:
+    """The outer element's marginal. `fineness` multiplies the nodes on each coordinate."""
+    rule, scale = _rule(_OUTER_STEPS * fineness), view.scales()[0]
+    positions = jnp.clip(scale.unit * rule.z, *scale.last)
+    if view.dimension == 1:
+        logs, row_errors = view.target.over(view.log_density, positions), 0.0
+    else:
+        logs, row_errors = _rows(view, positions, _INNER_STEPS * fineness)
+    is_inside = (positions > scale.last[0]) & (positions < scale.last[1])
+    logs = jnp.where(is_inside, logs + rule.log_weights, -jnp.inf)
+    top = logs.max()
+    heights = jnp.exp(logs - top)
+    weights, deviations = heights / heights.sum(), view.deviation(positions)
+    shift = jnp.sum(weights * deviations)
+    squares = weights * (deviations - shift) ** 2
+
+    # Interpolating the log of the depth keeps a distant cliff from ringing into the mass.
+    depths = jnp.minimum(top - logs, _DEEPEST)
+    soft = log1p(depths / _SOFTNESS)
+    inner = _SOFTNESS * (1 - jnp.exp(soft @ rule.to_panels)) - rule.log_panel_weights
+    inner = inner.reshape(-1, DEGREE + 1)
+    masses = jnp.exp(inner) @ WEIGHTS * (np.diff(rule.edges) / 2)
+
+    importance = weights + 0.1 * squares / squares.sum()
+    is_remote = (positions < scale.remote[0]) | (positions > scale.remote[1])
+    is_remote |= np.abs(rule.z) >= rule.z[-3]
+    misfit = jnp.abs(jnp.diff(soft, 6)) * (depths + _SOFTNESS)[3:-3]
+    error = (
+        jnp.abs(masses.sum() / heights.sum() - 1)
+        + jnp.sum(importance * (row_errors + 10.0 * is_remote))
+        + jnp.sum(importance[3:-3] * misfit) / 100
+    )
+    hides_peak = ((hidden_heights(logs) > top - 14) & (depths[1:-1] > 6)).any()
+    return Marginal(
+        Table.of(scale.unit, jnp.asarray(rule.edges), inner, masses),
+        shift,
+        squares.sum(),
+        top + log(heights.sum() * scale.unit),
+        jnp.where(hides_peak, jnp.inf, error),
+        jnp.zeros(()),
+    )
+
+
+def _rows(view: View, positions: Array, steps: int) -> tuple[Array, Array]:
+    """The log of the inner integral at each outer position, and its relative error."""
+    rule, scale = _rule(steps), view.scales()[1]
+
+    def row(outer: Array) -> Array:
+        inner = jnp.clip(scale.shear * outer + scale.unit * rule.z, *scale.last)
+        return jax.vmap(view.log_density, (None, 0))(outer, inner)
+
+    logs = view.target.over(row, positions, steps) + rule.log_weights[None]
+    top = jnp.maximum(logs.max(-1), -1e300)
+    # The even and odd nodes differ by about the square root of the whole rule's error.
+    parts = np.stack([np.ones(steps + 1), (-1.0) ** np.arange(steps + 1), abs(rule.z) > 300], 1)
+    total, alternating, ends = (jnp.exp(logs - top[:, None]) @ parts).T
+    errors = jnp.where(total > 0, (alternating / total) ** 2 + ends / total, 0)
+    return top + log(total * scale.unit), errors
