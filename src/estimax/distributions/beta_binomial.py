@@ -1,4 +1,4 @@
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -6,22 +6,15 @@ from jax import Array, lax
 from estimax.distributions.base import Params, known, parameter
 from estimax.distributions.beta import Beta
 from estimax.distributions.binomial import Binomial
+from estimax.distributions.count_table import log_multichoose
 from estimax.distributions.discrete import Discrete
 from estimax.distributions.family import Family
 from estimax.distributions.overdispersion import Overdispersion
 from estimax.distributions.sample import Sample
-from estimax.distributions.successes import Successes
 from estimax.numerics import random
-from estimax.numerics.gamma_functions import log_rising_ratio
 from estimax.numerics.supports import COUNTS, ZERO_TO_INFINITY
 
 _TERMS_AT_ONCE = 32
-
-
-class BetaBinomialSummary(NamedTuple):
-    sample: Sample
-    pooled: Successes
-    overdispersion: Overdispersion
 
 
 class BetaBinomial(Discrete, Family):
@@ -44,11 +37,8 @@ class BetaBinomial(Discrete, Family):
         return self.trials
 
     def log_density(self, x: Array) -> Array:
-        return self._binomial.log_density(x) + self._log_ratio_to_binomial(x)
-
-    def _log_ratio_to_binomial(self, x: Array) -> Array:
-        parts = log_rising_ratio(self.a, x) + log_rising_ratio(self.b, self.trials - x)
-        return parts - log_rising_ratio(self.a + self.b, self.trials)
+        parts = log_multichoose(self.a, x) + log_multichoose(self.b, self.trials - x)
+        return parts - log_multichoose(self.a + self.b, self.trials)
 
     def _cdf(self, x: Array) -> Array:
         zero = jnp.zeros(jnp.broadcast_shapes(x.shape, self.batch_shape))
@@ -80,20 +70,20 @@ class BetaBinomial(Discrete, Family):
         return Binomial.of(p=p, trials=self.trials)._mode()
 
     @classmethod
-    def summarize(cls, sample: Sample) -> BetaBinomialSummary:
+    def summarize(cls, sample: Sample) -> Overdispersion:
         counts = jnp.stack([sample.values, sample.known["trials"] - sample.values], -1)
-        spread = Overdispersion.of(sample, counts)
-        return BetaBinomialSummary(sample, Binomial.summarize(sample), spread)
+        return Overdispersion.of(sample, counts)
 
-    def log_likelihood(self, summary: BetaBinomialSummary) -> Array:
-        sample = summary.sample
-        ratio = sample.sum(self.over(sample)._log_ratio_to_binomial(sample.values))
-        return self._binomial.log_likelihood(summary.pooled) + ratio
+    def localize(self, summary: Overdispersion) -> Overdispersion:
+        return summary.near(jnp.stack([self.a, self.b]))
 
-    @classmethod
-    def guess(cls, summary: BetaBinomialSummary, fixed: Params) -> Params:
-        return dict(zip("ab", summary.overdispersion.guess(), strict=True))
+    def log_likelihood(self, summary: Overdispersion) -> Array:
+        return summary.log_likelihood(jnp.stack([self.a, self.b]))
 
     @classmethod
-    def screen(cls, summary: BetaBinomialSummary, guess: Params) -> Params:
-        return dict(zip("ab", summary.overdispersion.screen(), strict=True))
+    def guess(cls, summary: Overdispersion, fixed: Params) -> Params:
+        return dict(zip("ab", summary.guess(), strict=True))
+
+    @classmethod
+    def screen(cls, summary: Overdispersion, guess: Params) -> Params:
+        return dict(zip("ab", summary.screen(), strict=True))

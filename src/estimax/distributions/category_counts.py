@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.base import Params
 from estimax.distributions.family import ClosedForm, Family
@@ -19,7 +19,13 @@ class CategoryCounts(NamedTuple):
     @staticmethod
     def of_labels(counts: Array) -> "CategoryCounts":
         """For data that record the category of each single trial."""
-        return CategoryCounts(counts, xlogy(counts, counts / counts.sum()).sum(where=counts > 0))
+        shares = lax.optimization_barrier(counts / jnp.where(counts.any(), counts.sum(), 1))
+        return CategoryCounts(counts, sum_categories(xlogy(counts, shares)))
+
+
+def sum_categories(terms: Array) -> Array:
+    """The sum over the last axis. The barrier lets costly terms vectorise however short it is."""
+    return lax.optimization_barrier(terms).sum(-1)
 
 
 def share_estimate(p: Array, total: Array) -> ClosedForm:
@@ -34,7 +40,9 @@ class CategoryFamily(Family):
     p: Array
 
     def log_likelihood(self, summary: CategoryCounts) -> Array:
-        return summary.peak - deviance(summary.counts, summary.counts.sum() * self.p).sum()
+        return summary.peak - sum_categories(
+            deviance(summary.counts, summary.counts.sum() * self.p)
+        )
 
     @classmethod
     def closed_form(cls, summary: CategoryCounts, fixed: Params) -> ClosedForm:

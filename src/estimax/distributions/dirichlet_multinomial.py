@@ -1,4 +1,4 @@
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -6,20 +6,13 @@ from jax import Array
 from estimax.distributions import dirichlet_math
 from estimax.distributions.base import Params, known, parameter
 from estimax.distributions.beta_binomial import BetaBinomial
-from estimax.distributions.category_counts import CategoryCounts
+from estimax.distributions.count_table import log_multichoose
 from estimax.distributions.family import Family
-from estimax.distributions.multinomial import Multinomial, most_likely_counts
+from estimax.distributions.multinomial import most_likely_counts
 from estimax.distributions.overdispersion import Overdispersion
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
-from estimax.numerics.gamma_functions import log_rising_ratio
 from estimax.numerics.supports import COUNTS, ZERO_TO_INFINITY, Support
-
-
-class DirichletMultinomialSummary(NamedTuple):
-    sample: Sample
-    pooled: CategoryCounts
-    overdispersion: Overdispersion
 
 
 class DirichletMultinomial(Family):
@@ -33,17 +26,9 @@ class DirichletMultinomial(Family):
     support: ClassVar[Support] = COUNTS.vector
     has_concentration: ClassVar[bool] = True
 
-    @property
-    def _multinomial(self) -> Multinomial:
-        """The multinomial with the same mean."""
-        return Multinomial.of(p=self.alpha / self.alpha.sum(-1, keepdims=True), trials=self.trials)
-
     def log_density(self, x: Array) -> Array:
-        return self._multinomial.log_density(x) + self._log_ratio_to_multinomial(x)
-
-    def _log_ratio_to_multinomial(self, x: Array) -> Array:
-        parts = log_rising_ratio(jnp.where(self.alpha == 0, 1, self.alpha), x).sum(-1)
-        return parts - log_rising_ratio(self.alpha.sum(-1), x.sum(-1))
+        parts = log_multichoose(self.alpha, x).sum(-1)
+        return parts - log_multichoose(self.alpha.sum(-1), x.sum(-1))
 
     def marginal(self) -> BetaBinomial:
         rest = self.alpha.sum(-1, keepdims=True) - self.alpha
@@ -55,7 +40,7 @@ class DirichletMultinomial(Family):
         return random.multinomial(count_key, self.trials, p, shape)
 
     def _mean(self) -> Array:
-        return self._multinomial._mean()
+        return self.marginal()._mean()
 
     def _variance(self) -> Array:
         return self.marginal()._variance()
@@ -69,19 +54,19 @@ class DirichletMultinomial(Family):
         return most_likely_counts(self.alpha, 1, self.trials, self.trials[..., None] * shares)
 
     @classmethod
-    def summarize(cls, sample: Sample) -> DirichletMultinomialSummary:
-        spread = Overdispersion.of(sample, sample.values)
-        return DirichletMultinomialSummary(sample, Multinomial.summarize(sample), spread)
+    def summarize(cls, sample: Sample) -> Overdispersion:
+        return Overdispersion.of(sample, sample.values)
 
-    def log_likelihood(self, summary: DirichletMultinomialSummary) -> Array:
-        sample = summary.sample
-        ratio = sample.sum(self.over(sample)._log_ratio_to_multinomial(sample.values))
-        return self._multinomial.log_likelihood(summary.pooled) + ratio
+    def localize(self, summary: Overdispersion) -> Overdispersion:
+        return summary.near(self.alpha)
 
-    @classmethod
-    def guess(cls, summary: DirichletMultinomialSummary, fixed: Params) -> Params:
-        return {"alpha": summary.overdispersion.guess()}
+    def log_likelihood(self, summary: Overdispersion) -> Array:
+        return summary.log_likelihood(self.alpha)
 
     @classmethod
-    def screen(cls, summary: DirichletMultinomialSummary, guess: Params) -> Params:
-        return {"alpha": summary.overdispersion.screen()}
+    def guess(cls, summary: Overdispersion, fixed: Params) -> Params:
+        return {"alpha": summary.guess()}
+
+    @classmethod
+    def screen(cls, summary: Overdispersion, guess: Params) -> Params:
+        return {"alpha": summary.screen()}

@@ -54,6 +54,10 @@ class Family(Distribution):
         """The log-likelihood of the data behind `summary`, with all constants."""
         return summary.sum(self.over(summary).log_density(summary.values))
 
+    def localize(self, summary: Any) -> Any:
+        """A summary that is cheaper to differentiate, and right to second order at this member."""
+        return summary
+
     def log_terms(self, sample: Sample) -> Array:
         """Each observation's log density, or its log survival probability if it is censored."""
         density = self.log_density(sample.values)

@@ -4,19 +4,21 @@ import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Params, known, parameter
+from estimax.distributions.count_table import CountTable, log_multichoose
 from estimax.distributions.discrete import Discrete
 from estimax.distributions.family import Family
 from estimax.distributions.poisson import Poisson
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
-from estimax.numerics.elementary import log, log1p
-from estimax.numerics.gamma_functions import log_beta
+from estimax.numerics.elementary import log1p
 from estimax.numerics.incomplete_beta import beta_cdf, beta_sf
 from estimax.numerics.supports import NON_NEGATIVE, POSITIVE_OR_INFINITE
 
 
 class NegativeBinomialSummary(NamedTuple):
-    sample: Sample
+    counts: CountTable
+    pooled: Sample
+    """The observations, as one with their mean and weight if they share an exposure."""
     rate: Array
     dispersion: Array
     """1 / size by moments, with the sign of the score at the Poisson limit."""
@@ -46,10 +48,12 @@ class NegativeBinomial(Discrete, Family):
         return self._poisson.admits(x)
 
     def log_density(self, x: Array) -> Array:
-        size, mean, count = self._finite_size, self._mean(), jnp.maximum(x, 1)
+        return log_multichoose(self.size, x) + self._log_powers(x)
+
+    def _log_powers(self, x: Array) -> Array:
+        size, mean = self._finite_size, self._mean()
         log_odds = jnp.where(mean == 0, jnp.inf, log1p(size / jnp.where(mean == 0, 1, mean)))
-        positive = -log_beta(size, count) - log(count) - count * log_odds
-        return jnp.where(x > 0, positive, 0) - size * log1p(mean / size)
+        return -x * jnp.where(x > 0, log_odds, 0) - size * log1p(mean / size)
 
     def _cdf(self, x: Array) -> Array:
         size, mean = self._finite_size, self._mean()
@@ -78,10 +82,19 @@ class NegativeBinomial(Discrete, Family):
         mean = sample.narrow(rate) * exposure
         squares, total = sample.sum((x - mean) ** 2), sample.sum(x)
         excess = jnp.where(squares > total * (1 + 1e-13), squares - total, 0)
-        return NegativeBinomialSummary(sample, rate, excess / sample.sum(mean**2))
+        pooled = sample
+        if not jnp.ndim(exposure):
+            n = sample.n[None]
+            pooled = Sample(total[None] / n, n > 0, n, known=sample.known)
+        dispersion = excess / sample.sum(mean**2)
+        return NegativeBinomialSummary(CountTable.of(sample), pooled, rate, dispersion)
+
+    def localize(self, summary: NegativeBinomialSummary) -> NegativeBinomialSummary:
+        return summary._replace(counts=summary.counts.near(self.size))
 
     def log_likelihood(self, summary: NegativeBinomialSummary) -> Array:
-        return super().log_likelihood(summary.sample)
+        powers = summary.pooled.sum(self.over(summary.pooled)._log_powers(summary.pooled.values))
+        return summary.counts.sum_log_multichoose(self.size) + powers
 
     @classmethod
     def guess(cls, summary: NegativeBinomialSummary, fixed: Params) -> Params:

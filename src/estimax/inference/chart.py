@@ -15,6 +15,7 @@ from estimax.numerics.derivatives import MOST_NESTED, Derivatives, second_order
 from estimax.numerics.linalg import Factor, Matrix, subtract
 from estimax.numerics.reflections import Reflection
 from estimax.numerics.supports import Support
+from estimax.numerics.trees import replace
 from estimax.numerics.vector import Vector
 
 
@@ -128,6 +129,9 @@ class Chart:
         prior, is_firth = objective.prior, bool(objective.prior and objective.prior.is_firth)
         own = objective.likelihood.expansion(self.params, position, self.supports, is_firth)
         if own is None:
+            objective = replace(
+                objective, likelihood=objective.likelihood.near(self.params(position))
+            )
             return second_order(lambda position: -objective(self.params(position)), position)
         value, gradient, hessian = own
         if prior is None or not prior.terms:

@@ -100,6 +100,10 @@ class Likelihood(eqx.Module):
     def starts(self, fixed: Params, screened: bool) -> list[Start]:
         """Where to climb from; see `Family.starts`. `screened` is false if there is a prior."""
 
+    def near(self, params: Params) -> Self:
+        """See `Family.localize`."""
+        return self
+
     def closed_form(self, fixed: Params) -> ClosedForm | None:
         return None
 

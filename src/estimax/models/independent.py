@@ -121,6 +121,9 @@ class IndependentLikelihood(Likelihood):
             member.over(self.censored).log_survival(self.censored.values)
         )
 
+    def near(self, params: Params) -> Self:
+        return replace(self, summary=self.family.of(**params).localize(self.summary))
+
     def closed_form(self, fixed: Params) -> ClosedForm | None:
         return self.family.closed_form(self.summary, fixed) if self.censored is None else None
 
