@@ -37,6 +37,7 @@ def test_any_axis_holds_the_observations(axis):
         jnp.array([1, 2, np.nan, 6]),
         np.array([1, 2, np.nan, 6], ">f8"),
         np.ma.array([1, 2, -99, 6], mask=[0, 0, 1, 0]),
+        [np.ma.array([1, 2, -99, 6], mask=[0, 0, 1, 0])],
         pd.Series([1, 2, pd.NA, 6], dtype="Int64"),
         pd.Series([1, 2, None, 6], dtype="float64[pyarrow]"),
         [decimal.Decimal(1), decimal.Decimal(2), None, decimal.Decimal(6)],

@@ -19,6 +19,8 @@ def as_array(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
         value = _from_gpu_library(value)
         if may_stay and is_resident(value) and value.dtype.kind != "c":
             return value
+    if isinstance(value, list | tuple) and np.ma.MaskedArray in set(map(type, value)):
+        value = np.ma.stack(value)
     if isinstance(value, np.ma.MaskedArray):
         is_text = value.dtype.kind in "OUS"
         return as_array(

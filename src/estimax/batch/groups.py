@@ -67,7 +67,10 @@ def _number_column(column: Any, name: Any) -> tuple[np.ndarray, "pd.Index"]:
         numbers = column.to_numpy()
         if numbers.min() >= 0 and numbers.max() < 2 * len(numbers):
             is_seen = np.zeros(int(numbers.max()) + 1, bool)
-            is_seen[numbers] = True
+            for start in range(0, len(numbers), step := max(2**18, 4 * len(is_seen))):
+                is_seen[numbers[start : start + step]] = True
+                if is_seen.all():
+                    break
             codes = numbers if is_seen.all() else (np.cumsum(is_seen) - 1)[numbers]
             return codes, pd.Index(np.flatnonzero(is_seen), name=name)
     codes, labels = pd.factorize(column, sort=True, use_na_sentinel=False)

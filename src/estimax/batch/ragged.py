@@ -6,9 +6,11 @@ import numpy as np
 
 from estimax.batch.arrays import as_array
 from estimax.batch.rows import RaggedRows
+from estimax.batch.threads import core_count, share_out
 from estimax.batch.tiling import Bucket
 
 _NARROWEST, _FREE_PADDING, _CHUNK = 8, 2**18, 2**18
+_MOST_SORTERS = 8
 
 
 class Partition(NamedTuple):
@@ -31,10 +33,9 @@ class Partition(NamedTuple):
 
     def owners(self) -> np.ndarray:
         """The dataset of each row."""
-        in_order = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        owners = np.empty_like(in_order)
-        owners[slice(None) if self.order is None else self.order] = in_order
-        return owners
+        if self.codes is not None:
+            return self.codes
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     def buckets(self) -> list[Bucket]:
         """Few widths, since each is compiled: a narrow class joins a wider if that is cheap."""
@@ -58,11 +59,34 @@ class Partition(NamedTuple):
         return RaggedRows(column[self._in_order(np.arange(len(column)))], starts)
 
     def _in_order(self, values: np.ndarray) -> np.ndarray:
-        """A stable counting sort, which is how SciPy turns a sparse column into rows."""
+        """A stable counting sort, which is how SciPy turns a sparse column into rows.
+
+        Each core sorts a share of the rows, and then copies its runs to their places.
+        """
         from scipy.sparse import csc_array
 
-        ends = np.array([0, len(values)], np.int32 if len(values) < 2**31 else np.int64)
-        return csc_array((values, self.codes, ends), (len(self.lengths), 1)).tocsr().data
+        codes, count = np.asarray(self.codes), len(self.lengths)
+        workers = min(core_count(), _MOST_SORTERS, 1 + len(values) // max(_CHUNK, 16 * count))
+        edges = np.linspace(0, len(values), workers + 1).astype(int)
+        shares: list[Any] = [None] * workers
+
+        def sort(_: int, share: int) -> None:
+            part = slice(edges[share], edges[share + 1])
+            ends = np.array([0, len(codes[part])], np.int32 if len(values) < 2**31 else np.int64)
+            shares[share] = csc_array((values[part], codes[part], ends), (count, 1)).tocsr()
+
+        share_out(sort, range(workers), workers)
+        if workers == 1:
+            return shares[0].data
+        runs = np.stack([np.diff(share.indptr) for share in shares], 1).ravel()
+        source = np.repeat(np.tile(np.arange(workers, dtype=np.int8), count), runs)
+        ordered = np.empty(len(values), shares[0].dtype)
+
+        def place(_: int, share: int) -> None:
+            ordered[source == share] = shares[share].data
+
+        share_out(place, range(workers), workers)
+        return ordered
 
 
 def _rounded_up(lengths: np.ndarray) -> np.ndarray:
