@@ -28,7 +28,7 @@ def _ours(study):
 
 
 def _agree(ours, theirs):
-    """Within six standard errors of the difference, plus a few replications' worth for rare events."""
+    """Within six standard errors of the difference, plus a little for rare events."""
     (values, errors), (other,) = ours, theirs
     np.testing.assert_array_less(np.abs(values - other), 6 * 2**0.5 * errors + 2e-4)
 
@@ -42,7 +42,14 @@ def _sums(truth, estimate, stderr, lower, upper, weight=None):
         terms = [error**0, error, square, width, *events, square * error, square * square]
         return np.array([*terms, variance, variance * variance, width * width]) @ weight
     sums = [len(error), error.sum(), square.sum(), width.sum(), *map(np.count_nonzero, events)]
-    return [*sums, square @ error, square @ square, variance.sum(), variance @ variance, width @ width]
+    return [
+        *sums,
+        square @ error,
+        square @ square,
+        variance.sum(),
+        variance @ variance,
+        width @ width,
+    ]
 
 
 def _wald(truth, estimate, stderr):
@@ -124,7 +131,9 @@ def _proportions(family, sizes, ps, names, replications):
 
     def by_sorting(rng, size, n, p):
         u, cdf = rng.random(size), np.zeros(n + 1)
-        k = np.arange(*np.clip(n * p + np.array([-9, 9]) * (n * p * (1 - p) + 9) ** 0.5, 0, n + 1).astype(int))
+        k = np.arange(
+            *np.clip(n * p + np.array([-9, 9]) * (n * p * (1 - p) + 9) ** 0.5, 0, n + 1).astype(int)
+        )
         cdf[k], cdf[k[-1] :] = special.bdtr(k, n, p), 1
         u.sort()
         return np.diff(u.searchsorted(cdf), prepend=0)
@@ -141,7 +150,9 @@ def _proportions(family, sizes, ps, names, replications):
 
 def coin(scale):
     names = ["wald", "wilson", "jeffreys", "clopper_pearson", "bayes"]
-    return _proportions("bernoulli", [10, 20, 50], [k / 100 for k in range(1, 100)], names, 1e5 * scale)
+    return _proportions(
+        "bernoulli", [10, 20, 50], [k / 100 for k in range(1, 100)], names, 1e5 * scale
+    )
 
 
 def binomial(scale):
@@ -193,7 +204,10 @@ def gamma(scale):
             a = 1 / (1 / a + (np.log(a) - special.digamma(a) - gap) / (a - a * a * _trigamma(a)))
         rate, curvature = a * 2 / mean, _trigamma(a)
         scaled = 1 / (n * (a * curvature - 1))
-        return [_wald(shape, a, np.sqrt(a * scaled)), _wald(2, rate, rate * np.sqrt(curvature * scaled))]
+        return [
+            _wald(shape, a, np.sqrt(a * scaled)),
+            _wald(2, rate, rate * np.sqrt(curvature * scaled)),
+        ]
 
     data = {"family": "gamma", "n": [20, 50], "shape": [0.7, 3], "rate": 2}
     return _workload(data, {"mle": {"interval": "wald"}}, 1e5 * scale, lambda: block, 2048)

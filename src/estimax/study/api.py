@@ -1,5 +1,6 @@
 """Running a study, on this machine's devices or on a cluster."""
 
+import errno
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,10 +27,10 @@ def compute_study(
 ) -> StudyResults:
     """`run_study` without the report."""
     study = as_study(study)
-    with _executor(device, client) as executor:
+    with _saying_how_to_resume(), _executor(device, client) as executor:
         run = Run(study, out, executor)
         run.compute(progress)
-    return run.finish()
+        return run.finish()
 
 
 def run_shard(
@@ -44,8 +45,19 @@ def run_shard(
     """Store share `index`, from 0, of `count` fixed shares of the units. Nothing is summarised."""
     if not 0 <= index < count:
         raise ValueError(f"shard {index}/{count} does not exist: I/N needs 0 <= I < N")
-    with _executor(device, None) as executor:
+    with _saying_how_to_resume(), _executor(device, None) as executor:
         Run(as_study(study), out, executor).compute(progress, (index, count))
+
+
+@contextmanager
+def _saying_how_to_resume() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        remedy = "Finished work is kept: make room, then run the same command again."
+        raise OSError(error.errno, f"{error.strerror}. {remedy}", error.filename) from error
 
 
 @contextmanager

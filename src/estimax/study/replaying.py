@@ -79,4 +79,6 @@ def _dataset(job: Job, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         return data.values, data.known | {name: x for name, x in flags.items() if x is not None}
 
     with jax.enable_x64():
-        return jax.tree.map(np.array, jax.jit(draw)(job.numbers, chance_of(job, layout), index))
+        return jax.tree.map(
+            np.array, jax.jit(draw)(job.numbers, chance_of(job.data, job.keys, layout), index)
+        )

@@ -1,7 +1,7 @@
 """The general route: draw, fit, interval and tally in one kernel, a cache-sized tile at a time."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ from jax import Array, lax
 from estimax.study.compiled import compiled
 from estimax.study.count_tables import thresholds
 from estimax.study.ledger import Piece
-from estimax.study.route import Job, Route, Task
+from estimax.study.route import Route, Task
 from estimax.study.shortcuts import SHORTCUTS
 from estimax.study.source import Chance, Layout, no_chance
 from estimax.study.tally import FIELDS, Outcomes, merge, tally
@@ -22,13 +22,13 @@ _LARGEST_ACCELERATOR_TILE, _ACCELERATOR_BYTES_PER_NUMBER = 2**18, 512
 _MOST_UNMERGED_CALLS = 64
 
 
-def chance_of(job: Job, layout: Layout) -> Chance:
+def chance_of(data: Mapping[str, Any], keys: np.ndarray, layout: Layout) -> Chance:
     least, cdf = 0, np.ones(1)
     if size := layout.table_size:
-        law: Any = SHORTCUTS[job.data["family"]].law
-        least, probabilities = law(job.data).table()
+        law: Any = SHORTCUTS[data["family"]].law
+        least, probabilities = law(data).table()
         cdf = thresholds(probabilities, size)
-    return Chance(*job.keys, np.float64(least), cdf)
+    return Chance(keys[0], keys[1], np.float64(least), cdf)
 
 
 class Simulated(Route):
@@ -74,7 +74,7 @@ class Simulated(Route):
 
     def _run(self, task: Task, tile: int, device: jax.Device) -> Piece:
         job, span, kept = task
-        chance = chance_of(job, self.scenario.layout)
+        chance = chance_of(job.data, job.keys, self.scenario.layout)
         function = functools.partial(self.kernel, tile)
         kernel = compiled((self.key, tile), function, device, job.numbers, chance, np.zeros(2, int))
         tallies, columns, start = [], [], span.start

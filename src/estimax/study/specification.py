@@ -98,8 +98,10 @@ class Study(pydantic.BaseModel):
         """The study in JSON's types. Python code appears as `<its name>`."""
         config = _as_json(dict(self))
         for name, method in self.parsed()[1].items():  # a reader needs the level as a number
-            stated = {k: v for k, v in config["methods"][name].items() if k.lower() != "level"}
-            own = len(stated) < len(config["methods"][name])
+            given = config["methods"][name]
+            given = given if isinstance(given, dict) else {"estimator": given}
+            stated = {key: value for key, value in given.items() if key.lower() != "level"}
+            own = len(stated) < len(given)
             config["methods"][name] = stated | ({"level": _as_json(method["level"])} if own else {})
         return config | {"level": _as_json(parse_level("level", self.level))}
 

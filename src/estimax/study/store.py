@@ -120,7 +120,9 @@ class Folder:
                     path.unlink(missing_ok=True)
                     continue
                 table = pa.Table.from_pandas(frame, preserve_index=False)
-                table = table.replace_schema_metadata({"estimax": json.dumps(about)})
+                table = table.replace_schema_metadata(
+                    table.schema.metadata | {"estimax": json.dumps(about)}
+                )
                 with atomic_file(path) as file, pa.ipc.new_file(file, table.schema) as writer:
                     writer.write_table(table)
             write_table(results.failures, self.path / "failures.csv")
