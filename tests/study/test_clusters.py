@@ -25,7 +25,7 @@ def test_several_devices(tmp_path, kernel_cache, expected):
     (config := tmp_path / "study.toml").write_text(COINS.format(replications=REPLICATIONS))
     arguments = ("-m", "estimax", "run", config, "--out", tmp_path, "--no-report")
     _, message = start(kernel_cache, *arguments, JAX_NUM_CPU_DEVICES="3").communicate()
-    assert "Ran on 3 × cpu" in message
+    assert "Ran on cpu:0, cpu:1, cpu:2" in message
     assert_same_summary(ex.load_results(tmp_path), expected)
 
 

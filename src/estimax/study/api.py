@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import jax
-
-from estimax.batch.threads import core_count
+from estimax.batch.devices import choose_devices
 from estimax.study.executors import Executor, LocalExecutor
 from estimax.study.results import StudyResults
 from estimax.study.runner import Progress, Run
@@ -63,12 +61,7 @@ def _saying_how_to_resume() -> Iterator[None]:
 @contextmanager
 def _executor(device: Any, client: Any) -> Iterator[Executor]:
     if client is None:
-        devices = _devices(device)
-        # On an accelerator, a second thread prepares one call while the first waits for another.
-        threads = (
-            max(core_count(), len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
-        )
-        yield LocalExecutor([devices[i % len(devices)] for i in range(threads)])
+        yield LocalExecutor(choose_devices(device))
         return
     from estimax.study.cluster import DaskExecutor, connect
 
@@ -77,15 +70,3 @@ def _executor(device: Any, client: Any) -> Iterator[Executor]:
             yield DaskExecutor(connected, device)
     else:
         yield DaskExecutor(client, device)
-
-
-def _devices(device: Any) -> list[jax.Device]:
-    if isinstance(device, jax.Device):
-        return [device]
-    platform, _, number = (device or "").lower().partition(":")
-    try:
-        devices = jax.local_devices(backend=platform or None)
-        return [devices[int(number)]] if number else devices
-    except (RuntimeError, ValueError, IndexError):
-        seen = ", ".join(f"{d.platform}:{d.id}" for d in jax.local_devices())
-        raise ValueError(f"device {device!r} is not available. JAX sees {seen}.") from None

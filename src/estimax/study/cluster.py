@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 
+from estimax.batch.devices import choose_devices
 from estimax.study.executors import Finished, as_finished
 from estimax.study.ledger import Piece
 from estimax.study.store import MATCHING_PACKAGES
@@ -19,8 +20,8 @@ _turns = itertools.count()
 class DaskExecutor:
     """Dask reruns the units of a lost worker, and each future yields its result once."""
 
-    def __init__(self, client: Any, platform: str | None = None) -> None:
-        self._client, self._platform = client, platform
+    def __init__(self, client: Any, device: str | None = None) -> None:
+        self._client, self._device = client, device
         self.description = "Dask workers"
 
     def run(self, units: Sequence[Unit]) -> Finished:
@@ -31,7 +32,7 @@ class DaskExecutor:
             import cloudpickle
 
             return self._client.submit(
-                _run_on_worker, cloudpickle.dumps(unit), expected, self._platform, pure=False
+                _run_on_worker, cloudpickle.dumps(unit), expected, self._device, pure=False
             )
 
         yield from as_finished(submit, units, window)
@@ -46,7 +47,7 @@ def connect(address: str) -> Any:
     return Client(address, set_as_default=False)
 
 
-def _run_on_worker(unit: bytes, expected: dict[str, str], platform: str | None) -> list[Piece]:
+def _run_on_worker(unit: bytes, expected: dict[str, str], device: str | None) -> list[Piece]:
     """Every unit checks versions before it is unpacked, since workers may join at any time."""
     import cloudpickle
 
@@ -56,7 +57,7 @@ def _run_on_worker(unit: bytes, expected: dict[str, str], platform: str | None) 
                 f"a Dask worker has {package} {found}, but this process has {wanted}. "
                 "Install the same versions everywhere."
             )
-    devices = jax.local_devices(backend=platform)
+    devices = choose_devices(device)
     with jax.enable_x64():
         tasks = cloudpickle.loads(unit)
     return run_unit(tasks, devices[next(_turns) % len(devices)])

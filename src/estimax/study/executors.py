@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import jax
 
+from estimax.batch.devices import describe_devices, worker_devices
 from estimax.study.ledger import Piece
 from estimax.study.units import Unit, run_unit
 
@@ -21,11 +22,10 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
-    """Threads of this process: one for each entry of `slots`, which may repeat a device."""
+    """Threads of this process, on one or more of its devices."""
 
-    def __init__(self, slots: Sequence[jax.Device]) -> None:
-        self._slots = slots
-        self.description = describe(list(dict.fromkeys(slots)))
+    def __init__(self, devices: Sequence[jax.Device]) -> None:
+        self._slots, self.description = worker_devices(devices), describe_devices(devices)
 
     def run(self, units: Sequence[Unit]) -> Finished:
         idle: SimpleQueue[jax.Device] = SimpleQueue()
@@ -41,11 +41,6 @@ class LocalExecutor:
 
         with ThreadPoolExecutor(len(self._slots), "estimax-study") as pool:
             yield from as_finished(lambda u: pool.submit(work, u), units, 2 * len(self._slots))
-
-
-def describe(devices: Sequence[jax.Device]) -> str:
-    kind = devices[0].device_kind
-    return kind if len(devices) == 1 else f"{len(devices)} × {kind}"
 
 
 def as_finished(submit: Callable[[Unit], Any], units: Iterable[Unit], window: int) -> Finished:

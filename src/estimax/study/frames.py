@@ -55,7 +55,7 @@ def measured(
     failures["status"] = [status.name for status in tally.FAILURES] * sum(first)
     failures["count"] = tallies[first, tally.FAILED].ravel().astype(float if exact else int)
     earliest = tallies[first, tally.FIRST_FAILED]
-    earliest = np.repeat(np.where(np.isinf(earliest), np.nan, earliest), len(tally.FAILURES))
+    earliest = np.repeat(np.where(earliest == tally.NEVER, np.nan, earliest), len(tally.FAILURES))
     failures["first_failed"] = pd.array(earliest, "Int64")
     return {"summary": long_table(labels, found), "failures": failures, "ranks": ranks}
 

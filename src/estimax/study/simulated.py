@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from estimax.batch import devices
 from estimax.study.compiled import compiled
 from estimax.study.count_tables import thresholds
 from estimax.study.ledger import Piece
 from estimax.study.route import Route, Task
 from estimax.study.shortcuts import SHORTCUTS
-from estimax.study.source import Chance, Layout, no_chance
+from estimax.study.source import Chance, Layout, is_drawn, no_chance
 from estimax.study.tally import FIELDS, Outcomes, merge, tally
 
 _TILES_PER_CALL = 128
@@ -41,8 +42,8 @@ class Simulated(Route):
             tile = max(self._tile(device) // shrunk_by, 1)
             try:
                 return [self._run(task, tile, device) for task in tasks]
-            except jax.errors.JaxRuntimeError as error:
-                if "RESOURCE_EXHAUSTED" not in str(error):
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                if not devices.is_out_of_memory(error):
                     raise
                 if tile == 1:
                     raise MemoryError("One replication does not fit on the device.") from error
@@ -64,11 +65,11 @@ class Simulated(Route):
             table = lax.optimization_barrier(joined).reshape(-1, len(self.rows), tile)
             null, *outcomes = table
             sums = tally(Outcomes(*outcomes), (index < stop).astype(float), null, index)
-            return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table[1:7]
+            return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table
 
         state = (
             jnp.zeros((_TILES_PER_CALL, len(self.rows), FIELDS)),
-            jnp.zeros((6, len(self.rows), tile)),
+            jnp.zeros((7 + is_drawn(self.scenario.data), len(self.rows), tile)),
         )
         return lax.fori_loop(0, (stop - start - 1) // tile + 1, add_tile, state)
 
@@ -84,7 +85,7 @@ class Simulated(Route):
             sums, outcomes = kernel(job.numbers, chance, np.array([start, stop]))
             tallies.append(np.asarray(sums)[: -((start - stop) // tile)])
             if wanted > 0:
-                columns.append(np.asarray(outcomes)[..., :wanted])
+                columns.append(np.asarray(outcomes)[1:7, :, :wanted])
             if len(tallies) == _MOST_UNMERGED_CALLS:
                 tallies = [merge(np.concatenate(tallies))[None]]
             start = stop
@@ -92,9 +93,9 @@ class Simulated(Route):
         return Piece(span, merge(np.concatenate(tallies)).copy(), outcomes)
 
     def _tile(self, device: jax.Device) -> int:
-        if device.platform == "cpu":
+        if not devices.is_accelerator(device):
             return self.cpu_tile
-        room = (device.memory_stats() or {}).get("bytes_limit", 2**32)
+        room = devices.memory_of(device)
         rows = room // (_ACCELERATOR_BYTES_PER_NUMBER * self.numbers * max(self.efforts))
         return 1 << min(max(rows, 1), _LARGEST_ACCELERATOR_TILE).bit_length() - 1
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -21,6 +22,8 @@ from estimax.study.modelling import model_of
 from estimax.study.packing import distributions_in
 from estimax.study.shortcuts import SHORTCUTS
 from estimax.study.values import Constant, Law, StudyError
+
+_LANES = 8
 
 
 class Stream(enum.IntEnum):
@@ -70,6 +73,8 @@ class Replication:
     ) -> None:
         self._data, self._layout, self._chance, self._count = data, layout, chance, count
         self._key = random.child_key(chance.cell_key, index)
+        # A few spare draws cost less than finishing each dataset without the vector units.
+        self._rows_drawn = -(-layout.size // _LANES) * _LANES if layout.size > 2 else layout.size
         self.family = data.get("family")
         self.truth_is_drawn = is_drawn(data)
         self.is_clean = isinstance(self.family, type) and "contamination" not in data
@@ -120,7 +125,7 @@ class Replication:
 
     @functools.cached_property
     def observations(self) -> Observations:
-        values, size = self.values, self._layout.size
+        values, size = self.values, self._rows_drawn
         if "generator" in values:
             return self._generated()
         known = {name: self._known(i, values[name]) for i, name in enumerate(known_of(values))}
@@ -142,13 +147,17 @@ class Replication:
         length = values["n"].astype(jnp.int32) if self._layout.padded else None
         # The barrier keeps XLA from drawing the data again in each pass over them.
         x, censored = lax.optimization_barrier((x, censored))
+        x, censored, known = jax.tree.map(self._without_spares, (x, censored, known))
         return Observations(x, censored=censored, known=known, length=length)
+
+    def _without_spares(self, field: Array) -> Array:
+        return field[: self._layout.size] if jnp.ndim(field) else field
 
     def _truth_key(self, number: int) -> Array:
         return random.child_key(self.key(Stream.TRUTH), number)
 
     def _known(self, number: int, value: Any) -> Array:
-        size = self._layout.size
+        size = self._rows_drawn
         if isinstance(value, Distribution):
             return value._draw(random.child_key(self._covariate_key(), -1 - number), (size,))
         return jnp.resize(value, size) if jnp.ndim(value) else value
@@ -169,16 +178,19 @@ class Replication:
 
     def _design(self) -> Array:
         """An intercept, then standard normal columns unless `covariates` says otherwise."""
-        values, size = self.values, self._layout.size
+        values, size = self.values, self._rows_drawn
         coef, laws = values.get("coef"), values.get("covariates", Normal.of(mu=0.0, sigma=1.0))
         if isinstance(values.get("X"), Constant):
-            design = jnp.asarray(values["X"].value)
+            design = jnp.asarray(np.resize(values["X"].value, (size, values["X"].value.shape[1])))
         else:
             key = self._covariate_key()
             slopes = 1 if coef is None else len(coef) - 1
             laws = laws.values() if isinstance(laws, dict) else [laws] * slopes
             columns = [law._draw(random.child_key(key, i), (size,)) for i, law in enumerate(laws)]
-            design = jnp.column_stack([jnp.ones(size), *lax.optimization_barrier(columns)])
+            design = jnp.vstack(
+                [jnp.ones(size), *(column.T for column in lax.optimization_barrier(columns))]
+            )
+            design = lax.optimization_barrier(design).T
         if coef is not None and design.shape[1] != len(coef):
             raise StudyError(
                 "data.coef", f"needs {design.shape[1]} values, intercept included, not {len(coef)}"

@@ -21,7 +21,7 @@ from estimax.study.packing import pack
 from estimax.study.route import Job, Route, Task
 from estimax.study.shortcuts import SHORTCUTS, total_trials
 from estimax.study.source import no_chance
-from estimax.study.tally import FIRST_FAILED, Outcomes, merge, tally
+from estimax.study.tally import FIRST_FAILED, NEVER, Outcomes, merge, tally
 
 _LARGEST_TILE = 128
 _COST_OF_A_COUNT = 2.0
@@ -176,7 +176,7 @@ def _first_among(chosen: np.ndarray, task: Task, table: _Table, device: jax.Devi
         if (hits := chosen[positions]).any():
             return start + hits.argmax()
         start += len(positions)
-    return np.inf
+    return NEVER
 
 
 def _multinomial_table(total: int, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ Array = Any  # NumPy or JAX
 
 FAILURES = (Status.NO_ESTIMATE, Status.INVALID_DATA, Status.NOT_CONVERGED)
 RANK_BINS = 20
+NEVER = 2**53
 
 VALID, COVERED, BELOW, ABOVE, REJECTED = range(5)
 FAILED = slice(5, 8)  # one count for each of FAILURES
@@ -24,7 +25,7 @@ ERROR = slice(8, 13)
 RELATIVE_ERROR = slice(13, 16)
 SQUARED_STDERR = slice(16, 19)
 WIDTH = slice(19, 22)
-FIRST_FAILED = 22  # the lowest replication that failed, or inf
+FIRST_FAILED = 22  # the lowest replication that failed, or NEVER
 RANKS = slice(23, 23 + RANK_BINS)
 FIELDS = RANKS.stop
 
@@ -44,7 +45,7 @@ class Outcomes(NamedTuple):
     rank: Array | None = None
 
 
-def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = np.inf) -> Array:
+def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = NEVER) -> Array:
     """Sum outcomes that each occurred `weight` times, or with that probability.
 
     An interval that excludes `null` is a rejection, and `index` numbers the replications.
@@ -62,7 +63,8 @@ def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = np.inf)
         sums += _moments(xp.where(truth == 0, xp.nan, error / truth), valid, 2)
         sums += _moments(stderr * stderr, valid, 2)
         sums += _moments(upper - lower, valid, 2)
-    sums.append(xp.min(xp.where(weight > valid, index, xp.inf), axis=-1, initial=xp.inf))
+    first_failed = xp.min(xp.where(weight > valid, index, NEVER), axis=-1, initial=NEVER)
+    sums.append(first_failed.astype(float))
     ranks = xp.zeros((*sums[0].shape, RANK_BINS))
     if rank is not None:
         bins = xp.clip(xp.floor(rank * RANK_BINS), 0, RANK_BINS - 1)[..., None, :]

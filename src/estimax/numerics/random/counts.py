@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from estimax.numerics.elementary import log, log1p
 from estimax.numerics.lanes import anywhere
 from estimax.numerics.random.rejection import first_accepted
-from estimax.numerics.random.streams import Shape, child_key, seed_of, uniform_from
+from estimax.numerics.random.streams import Shape, child_key, places, seed_of, uniform_at
 
 _LARGE_MEAN = 32.0
 _TERMS_PER_PASS = 8
@@ -64,8 +64,8 @@ def _transformed_rejection(
     whole = jnp.floor(centre)  # added last, so that a huge centre does not round the proposal
 
     def propose(attempt: Array) -> Array:
-        u = uniform_from(seed, 2 * attempt + 1, wanted.shape) - 0.5
-        v = uniform_from(seed, 2 * attempt + 2, wanted.shape)
+        u = uniform_at(seed, 2 * attempt + 1, places(wanted.shape)) - 0.5
+        v = uniform_at(seed, 2 * attempt + 2, places(wanted.shape))
         edge = 1 / (0.5 - jnp.abs(u))
         k = whole + jnp.floor((2 * a * edge + b) * u + (centre - whole))
         under = v * height <= jnp.exp(log_mass(k)) * (a * edge * edge + b)
@@ -79,7 +79,7 @@ def poisson(key: Array, rate: ArrayLike, shape: Shape = ()) -> Array:
     seed, rate = seed_of(key), jnp.asarray(rate, jnp.float64)
     small = jnp.broadcast_to((rate >= 0) & (rate < _LARGE_MEAN), shape)
     large = jnp.broadcast_to((rate >= _LARGE_MEAN) & (rate < jnp.inf), shape)
-    inverted = _invert(uniform_from(seed, 0, shape), jnp.exp(-rate), lambda _: rate, small)
+    inverted = _invert(uniform_at(seed, 0, places(shape)), jnp.exp(-rate), lambda _: rate, small)
     b = 0.931 + 2.53 * jnp.sqrt(rate)
     hat = (-0.059 + 0.02483 * b, b, rate + 0.43, 1.1239 + 1.1328 / (b - 3.4))
     accepted = _transformed_rejection(seed, hat, lambda k: _log_poisson(k, rate), jnp.inf, large)
@@ -96,7 +96,7 @@ def binomial(key: Array, trials: ArrayLike, p: ArrayLike, shape: Shape = ()) -> 
     small = jnp.broadcast_to(valid & (mean < _LARGE_MEAN), shape)
     large = jnp.broadcast_to(valid & (mean >= _LARGE_MEAN), shape)
     first = jnp.exp(n * log1p(-rare))
-    inverted = _invert(uniform_from(seed, 0, shape), first, lambda k: (n - k) * odds, small)
+    inverted = _invert(uniform_at(seed, 0, places(shape)), first, lambda k: (n - k) * odds, small)
 
     def log_weight(k: Array) -> Array:
         """log P(k) plus a constant: a binomial is two Poisson counts, given their total."""

@@ -18,6 +18,7 @@ from estimax.numerics.precision import require_float64
 Shape = tuple[int, ...]
 
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+_STREAM_SPACING = np.uint64(0x6A09E667F3BCC909)  # 2⁶⁴(√2 − 1), whose multiples stay far apart
 _BITS_OF_ONE = np.uint64(0x3FF0000000000000)
 # A key's draws and its children come from different branches, so they never coincide.
 _DRAWS, _CHILDREN = 0, 1
@@ -45,22 +46,26 @@ def _branch(key: Array, branch: int) -> Array:
 
 def seed_of(key: Array) -> Array:
     """The 64-bit seed from which a key's draws are made."""
+    # Without the barrier, XLA would derive the seed again for every draw.
     return lax.optimization_barrier(_branch(key, _DRAWS))
 
 
-def uniform_from(seed: Array, stream: ArrayLike, shape: Shape) -> Array:
-    """Uniform draws from one of a seed's numbered, independent streams."""
-    index = lax.iota(np.uint64, math.prod(shape)).reshape(shape)
-    start = splitmix64(seed, stream)
-    # Without the barrier, XLA would derive the start again for every draw.
-    word = splitmix64(lax.optimization_barrier(start) if shape else start, index)
+def places(shape: Shape) -> Array:
+    """The number of each draw, in row-major order."""
+    return lax.iota(np.uint64, math.prod(shape)).reshape(shape)
+
+
+def uniform_at(seed: Array, stream: ArrayLike, place: Array) -> Array:
+    """The uniform draws at these places in one of a seed's numbered streams."""
+    offset = jnp.asarray(stream).astype(np.uint64) * _STREAM_SPACING
+    word = splitmix64(seed, offset + place.astype(np.uint64))
     one_to_two = lax.bitcast_convert_type(word >> 12 | _BITS_OF_ONE, np.float64)
     return one_to_two - (1 - 2.0**-53)
 
 
 def uniform(key: Array, shape: Shape = ()) -> Array:
     """Uniform draws on the open interval (0, 1): the midpoints of 2⁵² equal cells."""
-    return uniform_from(seed_of(key), 0, shape)
+    return uniform_at(seed_of(key), 0, places(shape))
 
 
 def child_key(key: Array, index: ArrayLike) -> Array:
