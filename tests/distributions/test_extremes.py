@@ -90,3 +90,9 @@ def test_known_values_can_be_given_to_a_method():
 def test_impossible_parameters_are_refused(make):
     with pytest.raises(ValueError, match=r"takes|must be"):
         make()
+
+
+def test_more_draws_leave_the_earlier_ones_unchanged():
+    few, many = (ex.Poisson([3, 1e8]).sample(1, count) for count in (10, 5000))
+    np.testing.assert_array_equal(few, many[:10])
+    assert len(np.unique(many[:, 1])) > 4000

@@ -22,10 +22,8 @@ def as_array(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
     if isinstance(value, list | tuple) and np.ma.MaskedArray in set(map(type, value)):
         value = np.ma.stack(value)
     if isinstance(value, np.ma.MaskedArray):
-        is_text = value.dtype.kind in "OUS"
-        return as_array(
-            np.where(np.ma.getmaskarray(value), None if is_text else np.nan, value.data), name
-        )
+        blank: Any = None if value.dtype.kind in "OUS" else np.nan
+        return as_array(np.where(np.ma.getmaskarray(value), blank, value.data), name)
     try:
         array = np.asarray(value)
     except ValueError:

@@ -13,7 +13,9 @@ class EstimationWarning(UserWarning):
 
 def count_statuses(status: np.ndarray) -> dict[Status, int]:
     status = np.asarray(status)
-    return {code: count for code in Status if (count := np.count_nonzero(status == code.value))}
+    return {
+        code: count for code in Status if (count := int(np.count_nonzero(status == code.value)))
+    }
 
 
 def warn_of_failures(status: np.ndarray, stacklevel: int) -> None:

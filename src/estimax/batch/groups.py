@@ -55,8 +55,8 @@ def _number_column(column: Any, name: Any) -> tuple[np.ndarray, "pd.Index"]:
 
     if isinstance(column, str) or (not isinstance(column, list | tuple) and np.ndim(column) != 1):
         raise ValueError("groups must be a column of labels, one per observation, not a name.")
-    if hasattr(column, "to_arrow"):
-        column = column.to_arrow().to_pandas()
+    if to_arrow := getattr(column, "to_arrow", None):
+        column = to_arrow().to_pandas()
     column = pd.Series(
         column
         if isinstance(column, list | tuple | pd.Series | pd.Categorical | np.ma.MaskedArray)

@@ -79,6 +79,7 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         parsed = parse_prior(prior, model.supports, held)
         settings["prior"] = parsed.map_distributions(lambda term: _prior_fields(model, term))
 
+    arrays: dict[str, Any]
     if partition is None:
         shape = _batch_shape((), datasets.fields | settings)
         arrays = {name: field.rows_or_shared(shape) for name, field in datasets.fields.items()}

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import math
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -15,10 +16,12 @@ from jax import Array
 
 from estimax.numerics.elementary import log1p
 from estimax.numerics.precision import as_float, call_in_float64, is_traced
+from estimax.numerics.random import child_key
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 
 Params = dict[str, Array]
+_DRAWS_PER_BLOCK = 2048
 
 
 def parameter(support: Support, **default: Any) -> Any:
@@ -128,9 +131,8 @@ class Distribution(eqx.Module):
         """Draws of shape `shape + batch_shape`, as floats. `key` is a JAX key or a whole number."""
         source = self.given(**known)
         shape = (*np.atleast_1d(shape).astype(int).tolist(), *source.batch_shape)
-        if is_traced((source, key)):
-            return _draw(source, key, shape)
-        return call_in_float64(lambda: _draw(source, key, shape))
+        draw = functools.partial(_draw, source, key, shape, len(source.batch_shape))
+        return draw() if is_traced((source, key)) else call_in_float64(draw)
 
     @_public
     def mean(self) -> Any:
@@ -210,10 +212,20 @@ class Distribution(eqx.Module):
         return jnp.broadcast_to(value, self.batch_shape + event)
 
 
-@functools.partial(jax.jit, static_argnames="shape")
-def _draw(distribution: Distribution, key: Array, shape: tuple[int, ...]) -> Array:
+@functools.partial(jax.jit, static_argnames=("shape", "batch_rank"))
+def _draw(distribution: Distribution, key: Array, shape: tuple[int, ...], batch_rank: int) -> Array:
+    """Many draws come in blocks that stay in cache. More rows leave the earlier ones unchanged."""
     is_seed = jnp.ndim(key) == 0 and jnp.issubdtype(key.dtype, jnp.integer)
-    return distribution._draw(jax.random.key(key) if is_seed else key, shape)
+    key = jax.random.key(key) if is_seed else key
+    if len(shape) == batch_rank:
+        return distribution._draw(key, shape)
+    rows = max(_DRAWS_PER_BLOCK // max(math.prod(shape[1:]), 1), 1)
+    block = (min(rows, shape[0]), *shape[1:])
+    draws = jax.lax.map(
+        lambda number: distribution._draw(child_key(key, number), block),
+        jnp.arange(-(-shape[0] // rows)),
+    )
+    return draws.reshape(len(draws) * block[0], *draws.shape[2:])[: shape[0]]
 
 
 def power_law_edge(at_edge: Array, power: Array, log_constant: Array) -> Array:

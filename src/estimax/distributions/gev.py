@@ -1,5 +1,3 @@
-import math
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -76,7 +74,7 @@ class GEV(LocationScale):
         middle = jnp.clip(middle, least + 1e-12 * (most - least), most - 1e-3 * (most - least))
         tail = 0.6 / (summary.n + 0.2)
         low, high = (Gumbel._standard_quantile(tail, upper) for upper in (False, True))
-        centre = -math.log(math.log(2))
+        centre = Gumbel._standard_quantile(jnp.asarray(0.5), False)
 
         def skew(shape: Array) -> Array:
             return log(expm1(shape * (high - centre)) / -expm1(shape * (low - centre)))

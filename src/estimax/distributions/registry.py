@@ -3,6 +3,7 @@
 import difflib
 import functools
 import re
+from collections.abc import Mapping
 
 from estimax.distributions.base import Distribution
 from estimax.distributions.bernoulli import Bernoulli
@@ -65,7 +66,7 @@ FAMILIES: dict[str, type[Family]] = {
 }
 """The families that can be fitted to data."""
 
-DISTRIBUTIONS: dict[str, type[Distribution]] = FAMILIES | {
+DISTRIBUTIONS: Mapping[str, type[Distribution]] = FAMILIES | {
     family.family_name(): family
     for family in (
         NormalInverseGamma,

@@ -50,11 +50,12 @@ class Flattest(NamedTuple):
 
 
 def _remember_flattest() -> optax.GradientTransformation:
-    def update(gradient: Any, best: Any, params: Any = None) -> tuple[Any, Flattest]:
-        steepness = jnp.sqrt(jnp.sum(gradient**2))
-        here = Flattest(params, steepness, best.is_lost)
-        best = select(steepness < best.steepness, here, best)
-        return gradient, best._replace(is_lost=~jnp.isfinite(steepness))
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Flattest]:
+        steepness = jnp.sqrt(jnp.sum(updates**2))
+        best = select(
+            steepness < state.steepness, Flattest(params, steepness, state.is_lost), state
+        )
+        return updates, best._replace(is_lost=~jnp.isfinite(steepness))
 
     return optax.GradientTransformation(
         lambda params: Flattest(jnp.asarray(params), jnp.array(jnp.inf), jnp.array(False)), update

@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from estimax.distributions.base import Params
 from estimax.inference.objective import Objective
@@ -78,7 +80,7 @@ class Chart:
         reflection = jax.lax.optimization_barrier(Reflection.onto(axis, row))
         return dataclasses.replace(self, reflections=(*self.reflections, reflection))
 
-    def vector(self, values: dict[str, Array | bool]) -> Vector:
+    def vector(self, values: Mapping[str, ArrayLike]) -> Vector:
         """Per-parameter values, one for each coordinate."""
         shapes = {name: jnp.shape(self.anchor[name]) for name in self.supports}
         return Vector.of(*(jnp.broadcast_to(values[k], shape) for k, shape in shapes.items()))
@@ -163,7 +165,7 @@ class Chart:
         """
         lengths = Vector.map(lambda pivot: jnp.sqrt(1 / pivot), curvature.pivots)
 
-        def along(axis: Array) -> Params:
+        def along(axis: ArrayLike) -> Params:
             step = vector.where(self.frozen, 0.0, curvature.backward(Vector.of(axis) * lengths))
             return jax.jvp(self.params, (position,), (step,))[1]
 

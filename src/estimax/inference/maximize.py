@@ -96,7 +96,7 @@ def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
 
 def _from_summit(objective: Objective, summit: Summit) -> Estimate:
     names, blocks = objective.likelihood.model.supports, summit.spread
-    variances = {name: sum(jnp.sum(block[name] ** 2, 0) for block in blocks) for name in names}
+    variances = {k: sum((jnp.sum(b[k] ** 2, 0) for b in blocks), jnp.zeros(())) for k in names}
     table = jnp.block([[block[k].reshape(len(block[k]), -1) for k in names] for block in blocks])
     peak = ClosedForm(summit.params, variances, table.T @ table)
     return _estimate(objective, peak, summit.loglik, summit.status)
@@ -123,7 +123,7 @@ def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Arr
         varies = (diagonal > 0) & (diagonal < jnp.inf)
         cov = jnp.where(varies[:, None] & varies[None, :], peak.covariance, cov)
     stderr = {name: jnp.sqrt(value) for name, value in variances.items()}
-    numbers = jax.tree.map(
-        lambda x: jnp.where(status <= Status.BOUNDARY, x, jnp.nan), (params, stderr, cov, loglik)
-    )
-    return Estimate(*numbers, likelihood.n, status.astype(jnp.int8))
+    is_valid, status = status <= Status.BOUNDARY, status.astype(jnp.int8)
+    numbers = params, stderr, cov, loglik
+    params, stderr, cov, loglik = jax.tree.map(lambda x: jnp.where(is_valid, x, jnp.nan), numbers)
+    return Estimate(params, stderr, cov, loglik, likelihood.n, status)
