@@ -141,3 +141,13 @@ def test_mistakes_name_the_choices(make_results, draw, message):
 )
 def test_values_are_rounded_to_their_error(value, mcse, text):
     assert with_error(value, mcse) == text
+
+
+def test_a_narrow_terminal_loses_errors_and_columns_but_splits_no_number(make_results):
+    results = make_results({"n": [10]})
+    for width, columns in ((55, 6), (36, 4)):
+        console = Console(width=width, record=True)
+        console.print(summary_table(results, width))
+        row = next(line for line in console.export_text().splitlines() if line.startswith("wald"))
+        assert len(row.split()) == columns
+        assert f"{values(results, method='wald', measure='coverage')[0]:.3f}" in row

@@ -167,3 +167,8 @@ def test_whatever_the_csv_module_writes_comes_back(save, rows, marks):
     csv.writer(text, delimiter=marks[0]).writerows([("site", "mass"), *cells])
     expected = tuple(map(list, zip(*rows, strict=True)))
     np.testing.assert_equal(read(save(text.getvalue()), decimal=marks[1]), expected)
+
+
+def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(save):
+    with pytest.warns(UserWarning, match="row 3, column 'site': 'east' and 'East' look alike"):
+        assert read(save("site,mass\nEast,1\neast,2\n"))[0] == ["East", "east"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,8 @@ def fit_file(
     with progress_bar(f"Reading {file}"):
         columns = read_columns(file, request)
         found = groups(columns, by) if by else None
+        # The labels' text is often the largest column, and is no longer needed.
+        columns = replace(columns, by_name={name: columns[name] for name in roles.column_names})
         data, keywords = estimator_arguments(columns, roles, method.family)
     if columns.datasets:
         data = np.asarray(data).reshape(*columns.datasets, -1)

@@ -73,9 +73,19 @@ def select(rows: Any, where: Where | None) -> Any:
     return rows[keep]
 
 
+def without_rounding(summary: Any) -> Any:
+    """An exact study finds a bias of zero as 1e-17, which is not to be shown as a finding."""
+    bias, rmse = (np.flatnonzero(summary["measure"] == name) for name in ("bias", "rmse"))
+    value = summary["value"].to_numpy(float, copy=True)
+    if len(bias) == len(rmse):
+        value[bias[abs(value[bias]) < 1e-11 * value[rmse]]] = 0
+    return summary.assign(value=value)
+
+
 def measure_rows(results: StudyResults, measure: str, where: Where | None) -> Any:
     """The summary's rows for one measure, without the methods for which it is never defined."""
-    rows = select(results.summary, {"measure": measure, **(where or {})})
+    summary = without_rounding(results.summary) if measure == "bias" else results.summary
+    rows = select(summary, {"measure": measure, **(where or {})})
     rows = rows[rows["method"].isin(rows["method"][np.isfinite(rows["value"])].unique())]
     if rows.empty:
         known = ", ".join(results.summary["measure"].unique())
@@ -114,6 +124,7 @@ def facets(rows: Any, columns: Sequence[str]) -> tuple[list[dict[str, Any]], int
         cells = [{**cell, column: values[place]} for cell in cells for place in places]
     spans = [size for size in sizes.values() if size > 1]
     per_row = spans[-1] if len(spans) > 1 and spans[-1] <= 5 and len(cells) > 4 else None
+    per_row = 4 if per_row == 2 and len(cells) > 6 else per_row
     note = f"  ({len(cells)} of {total:,} panels shown)" if len(cells) < total else ""
     return cells, per_row, note
 

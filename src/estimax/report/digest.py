@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 HEADLINE = ("bias", "rmse", "coverage", "width", "calibration_p_value", "failed")
 MOST_HEADLINE_ROWS = 40
+ERRORS_NOTE = "Monte Carlo standard errors are in brackets."
 COUNTS = ("valid", "failed")
 
 
@@ -64,7 +65,7 @@ def measure_table(
         numbers[line[chosen]] = summary[["value", "mcse"]].to_numpy(float)[chosen]
         pairs = numbers[:most_rows].tolist()
         columns.append([count(v) if measure in COUNTS else with_error(v, e) for v, e in pairs])
-    notes = ["Monte Carlo standard errors are in brackets."] * bool((summary["mcse"] > 0).any())
+    notes = [ERRORS_NOTE] * bool((summary["mcse"] > 0).any())
     if len(shown) < len(labels):
         notes.append(f"These are the first {len(shown):,} of {len(labels):,} rows.")
     rows = [[*label, *cells] for label, *cells in zip(shown, *columns, strict=True)]
@@ -80,7 +81,7 @@ def row_keys(results: StudyResults) -> list[str]:
 
 def headline_table(results: StudyResults) -> TextTable:
     """The main measures on one screen: the longest axes are averaged over until they fit."""
-    summary = design.select(results.summary, {"measure": HEADLINE})
+    summary = design.without_rounding(design.select(results.summary, {"measure": HEADLINE}))
     keys = row_keys(results)
     axes, pooled = design.varying(summary, results.axes), []
     while axes and len(summary[keys].drop_duplicates()) > MOST_HEADLINE_ROWS:

@@ -41,6 +41,9 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
     keys = digest.row_keys(results)
     measures = design.levels(results.summary, "measure")
     failed = digest.failure_table(results, [key for key in keys if key != "parameter"], True)
+    if len(failed.rows) > MOST_TABLE_ROWS:
+        note = f"These are the worst {MOST_TABLE_ROWS:,} of {len(failed.rows):,} rows."
+        failed = replace(failed, rows=failed.rows[:MOST_TABLE_ROWS], note=note)
     environment = Environment(
         loader=PackageLoader("estimax.report", "."),
         autoescape=True,
@@ -58,7 +61,7 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
         headline=digest.headline_table(results),
         figures=figures,
         failures=digest.failure_table(results, ["method"], False),
-        failed_cells=replace(failed, rows=failed.rows[:MOST_TABLE_ROWS]),
+        failed_cells=failed,
         measures=digest.measure_table(results.summary, keys, measures, MOST_TABLE_ROWS),
         config=json.dumps(results.config, ensure_ascii=False, default=str),
         provenance=_entries(results.provenance),
@@ -70,8 +73,10 @@ def write_report(results: StudyResults, folder: str | Path) -> Path:
 
 def _figures(results: StudyResults) -> Iterator[tuple[str, str, Figure]]:
     """The title, caption and figure of each plot that suits the study."""
-    summary: Any = results.summary
+    summary = design.without_rounding(results.summary)
     defined = set(summary["measure"][np.isfinite(summary["value"])].unique())
+    if not summary["value"][summary["measure"] == "bias"].any():
+        defined.discard("bias")
     measures = [measure for measure in ("coverage", "bias", "rmse") if measure in defined]
     axes = design.varying(summary, results.axes)
     sizes = [summary[axis].nunique() for axis in axes]

@@ -13,18 +13,44 @@ from rich.table import Table
 from rich.text import Text
 
 from estimax.report.design import show
-from estimax.report.digest import TextTable, headline_table
+from estimax.report.digest import ERRORS_NOTE, TextTable, headline_table
 from estimax.tables.text import printable
 
 if TYPE_CHECKING:
     from estimax.study.results import StudyResults
 
 MOST_TERMINAL_ROWS = 200
+_UNBOUNDED = 10_000
 
 
-def summary_table(results: StudyResults) -> Table:
-    """A study's main measures, averaged over the longest axes when the cells are many."""
-    return rich_table(headline_table(results))
+def summary_table(results: StudyResults, width: int | None = None) -> Table:
+    """A study's main measures, averaged over the longest axes when the cells are many.
+
+    Where that is wider than `width`, by default the terminal's, it goes without the Monte Carlo
+    errors, and then without its lesser columns.
+    """
+    console = _console()
+    text, room = headline_table(results), width or console.width
+    unbounded = console.options.update_width(_UNBOUNDED)
+    for lesser in (None, "width", "rmse", "bias"):
+        if console.measure(rich_table(text), options=unbounded).maximum <= room:
+            break
+        text = _narrower(text, lesser)
+    return rich_table(text)
+
+
+def _narrower(text: TextTable, dropped: str | None) -> TextTable:
+    kept = [
+        place
+        for place, name in enumerate(text.header)
+        if place < text.labels or dropped is None or dropped not in name.lower()
+    ]
+    rows = [
+        [row[place] if place < text.labels else row[place].partition(" (")[0] for place in kept]
+        for row in text.rows
+    ]
+    note = text.note.replace(ERRORS_NOTE, "Monte Carlo standard errors are in summary.csv.")
+    return TextTable([text.header[place] for place in kept], list(rows), text.labels, note)
 
 
 def rich_table(text: TextTable) -> Table:
@@ -47,11 +73,15 @@ def rich_table(text: TextTable) -> Table:
 
 
 def print_table(table: Table) -> None:
-    """Print on standard output. In a pipe or a file, each row stays on one line."""
+    _console().print(table)
+
+
+def _console() -> Console:
+    """Standard output. In a pipe or a file, each row stays on one line."""
     console = Console()
     if not console.is_terminal:
-        console.width = 10_000
-    console.print(table)
+        console.width = _UNBOUNDED
+    return console
 
 
 def print_frame(frame: Any, labels: int) -> None:

@@ -48,6 +48,8 @@ def groups(columns: Columns, names: Sequence[str]) -> Groups:
             blank = own_codes == len(own_labels) - 1
             cause = "is an empty label, and such rows are a group of their own"
             warnings.warn(str(columns[name].mistake(blank, cause)), stacklevel=2)
+        if is_text(own_labels.type):
+            _warn_of_lookalikes(columns[name], own_codes, own_labels)
         if not found:
             codes, found = own_codes, {name: own_labels}
             continue
@@ -57,6 +59,16 @@ def groups(columns: Columns, names: Sequence[str]) -> Groups:
         found = {key: values.take(earlier) for key, values in found.items()}
         found[name] = own_labels.take(own)
     return Groups(codes, pa.table(found))
+
+
+def _warn_of_lookalikes(column: Column, codes: np.ndarray, names: Any) -> None:
+    """`Control` and `control.` may be one group typed in two ways, or two groups."""
+    plain = compute.utf8_rtrim(compute.utf8_lower(names), ".")
+    if len(plain.unique()) < len(plain):
+        first = compute.index_in(plain, plain).to_numpy()
+        twin = int((first != np.arange(len(first))).argmax())
+        cause = f"and {quoted(names[first[twin]].as_py())} look alike, but are separate groups"
+        warnings.warn(str(column.mistake(codes == twin, cause)), stacklevel=3)
 
 
 def labels(column: Column) -> tuple[np.ndarray, pa.Array]:
