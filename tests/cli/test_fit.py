@@ -187,7 +187,7 @@ def test_the_plot_suits_the_fit(fit, options, text):
         ("--family gamma --estimator mle --prior gamma(1,1)", "--prior needs"),
         ("--family gamma --weights w", "row 3, column 'w': '' is missing, but the row has a value"),
         ("--family gamma --censored value", "row 3, column 'value': '2' is not 1 or 0"),
-        ("--family bernoulli --value g", "row 2, column 'g': 'a' is not 1 or 0"),
+        ("--family bernoulli --value g", "name the one that counts with --success"),
         ("--family bernoulli --value g --success a", "row 4, column 'g': 'c' is a third outcome"),
         ("--family bernoulli --value g --success x", "the labels are 'a', 'b', 'c'"),
         ("--family categorical --value g --category a", "row 3, column 'g': 'b' is not a --cat"),

@@ -91,6 +91,8 @@ MISTAKES = [
     (CLEAN.encode("cp1252"), "row 4, column 'site': the text is not UTF-8.* --encoding"),
     (CLEAN.replace("mass", "masses"), "no column 'mass'. Did you mean 'masses'.* 'site'"),
     (CLEAN.replace("note", "mass"), "columns 2 and 3 are each named 'mass'"),
+    (CLEAN.replace("mass", "maß").encode("cp1252"), "no column 'mass'.* not UTF-8.* --encoding"),
+    (CLEAN.encode("utf-16")[:-1], "is not utf-16-le text"),
     ("1,2\n3,4\n", "only numbers"),
     ("site,mass\n", "no rows"),
     ("site,mass", "no rows"),

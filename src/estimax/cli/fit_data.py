@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -60,6 +60,8 @@ def estimator_arguments(columns: Columns, roles: Roles, family: str) -> tuple[An
     first = roles.values[0]
     if family == "categorical":
         codes, names = _categories(columns, first, roles.categories)
+        if not names:
+            raise columns[first].mistake(codes < 0, "is missing, as is every value")
         data, keywords["categories"] = pd.Categorical.from_codes(codes, names), names
         absent = _note_missing(columns[first], codes < 0)
     else:
@@ -79,6 +81,14 @@ def estimator_arguments(columns: Columns, roles: Roles, family: str) -> tuple[An
         is_set = _complete(columns[name], flags(columns, name), absent) == 1
         keywords["censored"] = is_set if roles.censored else ~is_set
     return data, keywords
+
+
+@contextmanager
+def _hint(text: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{error}\n{text}") from None
 
 
 def _note_missing(column: Column, missing: np.ndarray) -> np.ndarray:
@@ -119,7 +129,8 @@ def _successes(success: str | None) -> Any:
         if success is None:
             with suppress(ValueError):
                 return np.append(encode_flips(np.array(names, object), None), np.nan)[codes]
-            return numbers(columns, name, yes_or_no=True)
+            with _hint("For other labels, name the one that counts with --success."):
+                return numbers(columns, name, yes_or_no=True)
         words = np.array([*map(folded, names), ""])
         is_success = words == folded(success)
         if not is_success[:-1].any() and len(set(words[:-1])) > 1:
@@ -141,10 +152,8 @@ def _design(columns: Columns, roles: Roles) -> pd.DataFrame:
     """The intercept, the covariates, then an indicator of each level of a factor but its first."""
     design = [("intercept", np.ones(len(columns)))] if roles.intercept else []
     for name in roles.covariates:
-        try:
+        with _hint("For a column of labels, use --factor."):
             values = numbers(columns, name)
-        except ValueError as error:
-            raise ValueError(f"{error}\nFor a column of labels, use --factor.") from None
         _note_missing(columns[name], np.isnan(values))
         design.append((name, values))
     for index, name in enumerate(roles.factors):

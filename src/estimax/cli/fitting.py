@@ -70,8 +70,9 @@ def choose_method(
     estimator = choose("--estimator", estimator or default, ESTIMATORS, "estimator")
     if estimator == "mle" and priors:
         raise ValueError("--prior needs --estimator map or --estimator posterior")
-    if estimator == "map" and not priors:
-        raise ValueError("--estimator map needs a --prior")
+    has_default_prior = estimator == "posterior" and list(model.supports) == ["p"]
+    if estimator != "mle" and not priors and not has_default_prior:
+        raise ValueError(f"--estimator {estimator} needs a --prior for {', '.join(model.supports)}")
     if interval and estimator == "posterior":
         interval = choose("--interval", interval, CREDIBLE_METHODS, "interval for a posterior")
     elif interval:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -28,6 +29,9 @@ from estimax.tables.text import quoted
 DELIMITERS = "\t;|,"
 BLOCK_BYTES = 1 << 22
 BLOCK_ROWS = 1 << 16
+_NOT_UTF8 = (
+    "is not UTF-8. Name the file's encoding, as in --encoding windows-1252, or save it as CSV UTF-8"
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,9 @@ def _find_layout(head: list[str], source: str, request: Request) -> Layout:
         )
         at = headers.sole_header(widest, request)
         if at is None:
-            raise headers.missing_column(widest, request, source)
+            error = headers.missing_column(widest, request, source)
+            is_garbled = re.search("[\udc80-\udcff]", "".join(head))
+            raise ValueError(f"{error} The file {_NOT_UTF8}") if is_garbled else error
         layouts = [("\t", widest[at] if at >= 0 else [headers.SOLE_COLUMN], at + 1)]
     delimiter, header, skipped = max(layouts, key=lambda layout: len(layout[1]))
     skipped += "".join(header).count("\n")
@@ -155,8 +161,7 @@ def _parse_line_by_line(
             except UnicodeEncodeError as error:
                 raise ValueError(
                     f"{source}, row {numbers[cells.index(error.object)]}, column "
-                    f"{quoted(layout.header[place])}: the text is not UTF-8. Name the file's "
-                    "encoding, as in --encoding windows-1252, or save it as CSV UTF-8"
+                    f"{quoted(layout.header[place])}: the text {_NOT_UTF8}"
                 ) from None
     cells = {place: pa.chunked_array(arrays, pa.string()) for place, arrays in chunks.items()}
     return cells, np.concatenate(lines)

@@ -43,7 +43,11 @@ def read_columns(path: str | Path, request: Request) -> Columns:
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise ValueError(f"{source} is an .xls or an encrypted workbook: save it as plain xlsx")
         else:
-            columns = read_delimited(open_bytes, source, request)
+            try:
+                columns = read_delimited(open_bytes, source, request)
+            except UnicodeDecodeError as error:
+                cause = f"is not {error.encoding} text ({error.reason}): check --encoding"
+                raise ValueError(f"{source} {cause}") from None
     if len(columns) == 0:
         raise ValueError(f"{source} has a header but no rows of data")
     return columns
