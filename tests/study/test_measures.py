@@ -51,7 +51,7 @@ def test_merged_parts_equal_the_whole_however_large_the_bias(cuts, bias):
     rng = np.random.default_rng(1)
     t, s = bias + rng.normal(size=300), rng.random(300)
     columns = np.array([np.ones(300), t, s, t - s, t + s, rng.choice([0, 1, 2, 4], 300), s])
-    parts = [tally(Outcomes(*part), 1.0, 0) for part in np.split(columns, sorted(cuts), axis=1)]
+    parts = [tally(Outcomes(*part), True, 0) for part in np.split(columns, sorted(cuts), axis=1)]
     whole = tally(Outcomes(*columns), 1.0, 0)
     np.testing.assert_allclose(merge(np.array(parts)), whole, rtol=1e-7)
     spread = measures(merge(np.array(parts)))["empirical_se"][0]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from estimax.distributions.family import Family
-from estimax.study.fitting import needs_observations
 from estimax.study.route import Route
 from estimax.study.shortcuts import SHORTCUTS, numbers_per_dataset
 from estimax.study.simulated import Simulated
@@ -32,8 +31,10 @@ class Plan(NamedTuple):
         return self.layout.size > 0 and not self.has_code
 
 
-def plan_for(data: Table, methods: Mapping[str, Table], exact: bool, has_code: bool) -> Plan:
-    hungry = [name for name, method in methods.items() if needs_observations(method, data)]
+def plan_for(
+    data: Table, methods: Mapping[str, Table], hungry: list[str], exact: bool, has_code: bool
+) -> Plan:
+    """`hungry` names the methods that need the observations themselves."""
     if exact:
         _check_enumerable(data, methods, hungry)
         return Plan(

@@ -1,5 +1,6 @@
 """Counts drawn by inverting a table of their CDF, which is built once for a cell."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from estimax.numerics import random
+from estimax.batch import devices
+from estimax.numerics.random.streams import seed_of, uniform_at
 from estimax.study.compiled import compiled
 from estimax.study.ledger import Span
 
-_BLOCK, _HOST_BLOCK = 2048, 32768
-_COMPARED_AT_ONCE, _MOST_COMPARED = 8, 128
+_BLOCK, _HOST_BLOCK, _ACCELERATOR_BLOCK = 2048, 2**15, 2**20
+_COMPARED_AT_ONCE, _MOST_COMPARED = 8, 256
 _NEGLIGIBLE = 1e-19  # relative to the mode; no uniform draw comes this close to 0 or 1
 
 
@@ -51,9 +53,9 @@ def thresholds(probabilities: np.ndarray, size: int | None = None) -> np.ndarray
     return cdf
 
 
-def count_uniform(replication_key: Array) -> Array:
-    """The one draw that decides a replication's count."""
-    return random.uniform(replication_key)
+def count_uniform(cell_key: Array, index: Array) -> Array:
+    """The one draw that decides the count of each of these replications."""
+    return uniform_at(seed_of(cell_key), 0, jnp.asarray(index))
 
 
 def histogram(
@@ -62,9 +64,11 @@ def histogram(
     """How many replications of the span fall on each position of the table."""
     size = len(probabilities)
     if size <= _MOST_COMPARED:
-        bounds = np.array([span.start, span.stop, size])
+        bounds = np.array([span.start, span.stop])
         arguments = (key, thresholds(probabilities, _MOST_COMPARED), bounds)
-        at_most = compiled("histogram", _count_at_most, device, *arguments)(*arguments)
+        width = _ACCELERATOR_BLOCK if devices.is_accelerator(device) else _BLOCK
+        count = functools.partial(_count_at_most, width)
+        at_most = compiled(("histogram", width), count, device, *arguments)(*arguments)
         at_most = np.asarray(at_most).ravel()[:size]
     else:
         cdf = thresholds(probabilities)
@@ -82,33 +86,34 @@ def positions(
     return (cdf.searchsorted(u) for u in _uniforms(key, span, device))
 
 
-def _draw(key: Array, index: Array) -> Array:
-    return jax.vmap(count_uniform)(random.child_key(key, index))
-
-
 def _uniforms(key: np.ndarray, span: Span, device: jax.Device) -> Iterator[np.ndarray]:
     def block(key: Array, start: Array) -> Array:
-        return _draw(key, start + jnp.arange(_HOST_BLOCK))
+        return count_uniform(key, start + jnp.arange(_HOST_BLOCK))
 
     kernel = compiled("uniforms", block, device, key, np.int64(0))
     for start in range(span.start, span.stop, _HOST_BLOCK):
         yield np.asarray(kernel(key, np.int64(start)))[: span.stop - start]
 
 
-def _count_at_most(key: Array, cdf: Array, bounds: Array) -> Array:
+def _count_at_most(width: int, key: Array, cdf: Array, bounds: Array) -> Array:
     """Vector units compare a draw with a hundred thresholds faster than they search among them."""
-    start, stop, size = bounds
-    rows = cdf.reshape(-1, _COMPARED_AT_ONCE)
-    width = _BLOCK if jax.default_backend() == "cpu" else _BLOCK**2
+    start, stop = bounds
+    # Positive floats order as their bits do, and only the extremes of integers are vectorised.
+    rows = lax.bitcast_convert_type(cdf, np.int64).reshape(-1, _COMPARED_AT_ONCE)
+    firsts, lasts = rows[:, 0], rows[:, -1]
 
     def add_block(block: Array, counts: Array) -> Array:
         index = start + block * width + jnp.arange(width)
-        u = jnp.where(index < stop, _draw(key, index), 2.0)
+        u = lax.bitcast_convert_type(count_uniform(key, jnp.minimum(index, stop - 1)), np.int64)
+        u = lax.optimization_barrier(u)
 
         def add_row(row: Array, counts: Array) -> Array:
             total = counts[row] + jnp.sum(u <= rows[row][:, None], axis=1)
             return lax.dynamic_update_index_in_dim(counts, total, row, 0)
 
-        return lax.fori_loop(0, (size - 1) // _COMPARED_AT_ONCE + 1, add_row, counts)
+        # Thresholds beyond the block's extremes need no comparing.
+        counts = lax.fori_loop(jnp.sum(lasts < u.min()), jnp.sum(firsts < u.max()), add_row, counts)
+        repeats = jnp.maximum(index[-1] + 1 - stop, 0)
+        return counts + width * (firsts >= u.max())[:, None] - repeats * (u[-1] <= rows)
 
     return lax.fori_loop(0, (stop - start - 1) // width + 1, add_block, jnp.zeros(rows.shape, int))

@@ -12,7 +12,7 @@ from estimax.study import tally
 from estimax.study.calibration import uniformity_p_value
 from estimax.study.ledger import Piece
 from estimax.study.measures import measures
-from estimax.study.summarize import long_table
+from estimax.study.summarize import long_table, repeated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,9 +26,12 @@ def design(jobs: Sequence[Job]) -> pd.DataFrame:
     """The design columns, with a row for each cell. A column that has any text is all text."""
     import pandas as pd
 
-    table = pd.DataFrame([job.labels for job in jobs], [job.fingerprint for job in jobs])
-    mixed = [name for name in table if table[name].dtype == object]
-    return table.assign(**{name: table[name].map(str, na_action="ignore") for name in mixed})
+    columns = {}
+    for name in dict.fromkeys(name for job in jobs for name in job.labels):
+        labels = [job.labels.get(name) for job in jobs]
+        is_text = any(isinstance(label, str) for label in labels)
+        columns[name] = [str(x) if is_text and x is not None else x for x in labels]
+    return pd.DataFrame(columns, [job.fingerprint for job in jobs])
 
 
 def measured(
@@ -43,20 +46,21 @@ def measured(
     counts = tallies[:, tally.RANKS]
     if (ranked := counts.any(axis=1)).any():
         found["calibration_p_value"] = (uniformity_p_value(counts), np.full(len(counts), np.nan))
-        ranks = _repeat(labels[ranked], tally.RANK_BINS)
-        ranks["bin"] = np.arange(len(ranks)) % tally.RANK_BINS
-        ranks["count"] = counts[ranked].ravel().astype(int)
+        bins = np.tile(np.arange(tally.RANK_BINS), ranked.sum())
+        heights = counts[ranked].ravel().astype(int)
+        ranks = repeated(labels[ranked], tally.RANK_BINS, bin=bins, count=heights)
 
     # A fit fails as a whole, so a method's first parameter speaks for it.
-    first = [
-        i == 0 or job.rows[i - 1][0] != row[0] for job in jobs for i, row in enumerate(job.rows)
-    ]
-    failures = _repeat(labels[first].drop(columns="parameter"), len(tally.FAILURES))
-    failures["status"] = [status.name for status in tally.FAILURES] * sum(first)
-    failures["count"] = tallies[first, tally.FAILED].ravel().astype(float if exact else int)
-    earliest = tallies[first, tally.FIRST_FAILED]
-    earliest = np.repeat(np.where(earliest == tally.NEVER, np.nan, earliest), len(tally.FAILURES))
-    failures["first_failed"] = pd.array(earliest, "Int64")
+    methods = [[method for method, _ in job.rows] for job in jobs]
+    first = [i == 0 or own[i - 1] != own[i] for own in methods for i in range(len(own))]
+    earliest = np.repeat(tallies[first, tally.FIRST_FAILED], len(tally.FAILURES))
+    failures = repeated(
+        labels.loc[first, [*design, "method"]],
+        len(tally.FAILURES),
+        status=[status.name for status in tally.FAILURES] * sum(first),
+        count=tallies[first, tally.FAILED].ravel().astype(float if exact else int),
+        first_failed=pd.arrays.IntegerArray(earliest.astype(int), earliest == tally.NEVER),
+    )
     return {"summary": long_table(labels, found), "failures": failures, "ranks": ranks}
 
 
@@ -76,7 +80,9 @@ def replicates(design: pd.DataFrame, jobs: Sequence[Job], pieces: PiecesByCell) 
     lengths = np.repeat([kept.shape[2] for kept in cells], [kept.shape[1] for kept in cells])
     *values, status = np.concatenate([kept.reshape(len(kept), -1) for kept in cells], axis=1)
     values[1:] = np.where(status <= Status.BOUNDARY, values[1:], np.nan)
-    return _repeat(_row_labels(design, jobs), lengths).assign(
+    return repeated(
+        _row_labels(design, jobs),
+        lengths,
         replication=np.concatenate(numbers),
         **dict(zip(tally.Outcomes._fields, values, strict=False)),
         status=pd.Index([status.name for status in Status]).take(status.astype(int)),
@@ -85,9 +91,5 @@ def replicates(design: pd.DataFrame, jobs: Sequence[Job], pieces: PiecesByCell) 
 
 def _row_labels(design: pd.DataFrame, jobs: Sequence[Job]) -> pd.DataFrame:
     methods, parameters = zip(*(row for job in jobs for row in job.rows), strict=True)
-    table = _repeat(design, [len(job.rows) for job in jobs])
-    return table.assign(method=list(methods), parameter=list(parameters))
-
-
-def _repeat(table: pd.DataFrame, times: Any) -> pd.DataFrame:
-    return table.take(np.repeat(np.arange(len(table)), times)).reset_index(drop=True)
+    rows = [len(job.rows) for job in jobs]
+    return repeated(design, rows, method=list(methods), parameter=list(parameters))

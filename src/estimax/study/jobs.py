@@ -10,6 +10,7 @@ import numpy as np
 from estimax.study import grid
 from estimax.study.choosing import Plan, plan_for
 from estimax.study.data_table import with_sample_size
+from estimax.study.fitting import needs_observations
 from estimax.study.packing import CODE, pack
 from estimax.study.route import Job, Route
 from estimax.study.scenario import Scenario
@@ -36,22 +37,17 @@ def prepare(study: Study, where: Callable[[dict[str, Any]], bool] = lambda _: Tr
     data, methods = study.parsed()
     stated = {name.lower() for name in study.data}
     columns = [name for name in data if name.lower() in stated - {"family", "generator"}]
-    settings = list(_method_points(methods))
-    check_size("data", grid.size(data) * len(settings))
-    cells = [
-        (
-            source,
-            setting,
-            plan_for(
-                source.value,
-                setting.value,
-                study.is_exact,
-                CODE in source.structure + setting.structure,
-            ),
-        )
-        for source in _data_points(data, columns, study.seed)
-        for setting in settings
+    settings = [
+        (setting, [name for name, m in setting.value.items() if needs_observations(m, data)])
+        for setting in _method_points(methods)
     ]
+    check_size("data", grid.size(data) * len(settings))
+    cells = []
+    for source in _data_points(data, columns, study.seed):
+        for setting, hungry in settings:
+            has_code = CODE in source.structure or CODE in setting.structure
+            plan = plan_for(source.value, setting.value, hungry, study.is_exact, has_code)
+            cells.append((source, setting, plan))
     sizes = _padded_sizes([source.value["n"] for source, _, plan in cells if plan.may_pad])
     design_key = hashlib.sha256(f"design {study.seed}".encode()).digest()[:8]
     routes: dict[Any, Route] = {}

@@ -38,7 +38,7 @@ class Scenario:
     methods: Mapping[str, dict[str, Any]]
     layout: Layout
 
-    def unpacked(self, numbers: Array) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    def unpacked(self, numbers: Any) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         cell = unpack({"data": self.data, "methods": self.methods}, numbers)
         return cell["data"], cell["methods"]
 

@@ -63,8 +63,9 @@ class Simulated(Route):
                 [part for column in zip(*columns, strict=True) for part in column]
             )
             table = lax.optimization_barrier(joined).reshape(-1, len(self.rows), tile)
-            null, *outcomes = table
-            sums = tally(Outcomes(*outcomes), (index < stop).astype(float), null, index)
+            null, truth, *reported = table
+            truth = truth if is_drawn(self.scenario.data) else truth[:, :1]
+            sums = tally(Outcomes(truth, *reported), index < stop, null, index)
             return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table
 
         state = (

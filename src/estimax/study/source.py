@@ -72,7 +72,7 @@ class Replication:
         self, data: dict[str, Any], layout: Layout, chance: Chance, index: Any, count: Any = None
     ) -> None:
         self._data, self._layout, self._chance, self._count = data, layout, chance, count
-        self._key = random.child_key(chance.cell_key, index)
+        self._index, self._key = index, random.child_key(chance.cell_key, index)
         # A few spare draws cost less than finishing each dataset without the vector units.
         self._rows_drawn = -(-layout.size // _LANES) * _LANES if layout.size > 2 else layout.size
         self.family = data.get("family")
@@ -115,7 +115,8 @@ class Replication:
         """The sufficient statistics, for a source that draws them first."""
         count = self._count
         if count is None and self._layout.table_size:
-            position = jnp.searchsorted(self._chance.cdf, count_uniform(self._key), method="scan")
+            u = count_uniform(self._chance.cell_key, self._index)
+            position = jnp.searchsorted(self._chance.cdf, u, method="scan")
             count = self._chance.least_count + position
         if count is None:
             summary = self._member({}).draw_summary(self.key(Stream.VALUES), self.values["n"])

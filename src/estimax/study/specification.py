@@ -96,14 +96,19 @@ class Study(pydantic.BaseModel):
 
     def to_dict(self) -> dict[str, Any]:
         """The study in JSON's types. Python code appears as `<its name>`."""
-        config = _as_json(dict(self))
-        for name, method in self.parsed()[1].items():  # a reader needs the level as a number
-            given = config["methods"][name]
-            given = given if isinstance(given, dict) else {"estimator": given}
-            stated = {key: value for key, value in given.items() if key.lower() != "level"}
-            own = len(stated) < len(given)
-            config["methods"][name] = stated | ({"level": _as_json(method["level"])} if own else {})
-        return config | {"level": _as_json(parse_level("level", self.level))}
+
+        def with_plain_level(table: Mapping[str, Any]) -> dict[str, Any]:
+            rest = {key: value for key, value in table.items() if key.lower() != "level"}
+            level = values.entry(table, "level")
+            return rest if level is None else rest | {"level": parse_level("level", level)}
+
+        methods = {
+            name: with_plain_level(method if isinstance(method, Mapping) else {"estimator": method})
+            for name, method in self.methods.items()
+        }
+        return _as_json(
+            dict(self) | {"level": parse_level("level", self.level), "methods": methods}
+        )
 
 
 def as_study(source: Study | Mapping[str, Any] | str | Path) -> Study:

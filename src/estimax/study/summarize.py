@@ -67,7 +67,7 @@ def summarize(
     z = -NormalDist().inv_cdf((1 - level) / 2)
     groups = [_outcomes(*columns[:, rows], z) for rows in members]
 
-    tallies = np.stack([tally(group, 1.0, null) for group in groups])
+    tallies = np.stack([tally(group, True, null) for group in groups])
     found = measures(tallies)
     recentred = [
         _covered_at(g, bias) for g, bias in zip(groups, tallies[:, ERROR][:, 1], strict=True)
@@ -95,10 +95,18 @@ def long_table(labels: pd.DataFrame, found: Mapping[str, Measure]) -> pd.DataFra
     """Each row of `labels` once for each measure, with `measure, value, mcse`."""
     import pandas as pd
 
-    rows, names = np.divmod(np.arange(len(labels) * len(found)), len(found))
+    names = pd.Index(list(found)).take(np.tile(np.arange(len(found)), len(labels)))
     value, mcse = np.moveaxis(np.array(list(found.values())), 0, -1).reshape(2, -1)
-    table = labels.take(rows).reset_index(drop=True)
-    return table.assign(measure=pd.Index(list(found)).take(names), value=value, mcse=mcse)
+    return repeated(labels, len(found), measure=names, value=value, mcse=mcse)
+
+
+def repeated(table: pd.DataFrame, times: Any, /, **columns: Any) -> pd.DataFrame:
+    """Each row of the table `times` over, followed by more columns."""
+    import pandas as pd
+
+    rows = np.repeat(np.arange(len(table)), times)
+    own = {name: column.array.take(rows) for name, column in table.items()}
+    return pd.DataFrame(own | columns, copy=False)
 
 
 def _column(frame: pd.DataFrame, name: Hashable, argument: str) -> Any:

@@ -3,6 +3,7 @@
 The weights are a histogram of the simulated counts or, in an exact study, their probabilities.
 """
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -24,7 +25,7 @@ from estimax.study.source import no_chance
 from estimax.study.tally import FIRST_FAILED, NEVER, Outcomes, merge, tally
 
 _LARGEST_TILE = 128
-_COST_OF_A_COUNT = 2.0
+_COST_OF_A_COUNT = 1.0
 _TALLIED_AT_ONCE = 2**15
 
 
@@ -53,7 +54,7 @@ class Tabulated(Route):
     def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
         tables = [self._table(task, device) for task in tasks]
         fits, places = self._fit_distinct([task.job for task in tasks], tables, device)
-        aims = np.array([self._aims(task.job) for task in tasks])
+        aims = self._aims([task.job for task in tasks])
         tallies = _tallies(fits, places, [table.weights for table in tables], aims)
         pieces = []
         for task, table, place, aim, sums in zip(tasks, tables, places, aims, tallies, strict=True):
@@ -109,18 +110,20 @@ class Tabulated(Route):
         ]
         return np.concatenate([np.concatenate(part, axis=1) for part in parts], axis=-1), places
 
-    def _aims(self, job: Job) -> np.ndarray:
-        """The truth and the null value of each row."""
-        aims = []
+    def _aims(self, jobs: Sequence[Job]) -> np.ndarray:
+        """The truth and the null value, with shape (cells, 2, rows)."""
+        if self.code and len(jobs) > 1:  # a user's function for the truth takes one cell at a time
+            return np.concatenate([self._aims([job]) for job in jobs])
+        numbers = jobs[0].numbers if self.code else np.array([job.numbers for job in jobs]).T
+        (data, methods), aims = self.scenario.unpacked(numbers), []
         for method, group in itertools.groupby(self.reported, lambda reported: reported.method):
-            shapes = {reported.parameter: reported.shape for reported in group}
-            for name, pair in targets(method, job.methods[method], job.data, shapes).items():
-                aims += (
-                    np.broadcast(np.empty(shapes[name]), *pair) if shapes[name] else [(0, *pair)]
-                )
-        return np.array(aims, float).T[1:]
+            sizes = {reported.parameter: math.prod(reported.shape) for reported in group}
+            for name, pair in targets(method, methods[method], data, sizes).items():
+                columns = (np.reshape(x, (-1, len(jobs) if np.ndim(x) else 1)) for x in pair)
+                aims.append([np.broadcast_to(x, (sizes[name], len(jobs))) for x in columns])
+        return np.concatenate(aims, axis=1).transpose(2, 0, 1)
 
-    @property
+    @functools.cached_property
     def _data_length(self) -> int:
         pack(self.scenario.data, numbers := [])
         return len(numbers)

@@ -22,9 +22,9 @@ VALID, COVERED, BELOW, ABOVE, REJECTED = range(5)
 FAILED = slice(5, 8)  # one count for each of FAILURES
 # Moments are a count, a mean, and the sums of the second and higher powers of the deviations.
 ERROR = slice(8, 13)
-RELATIVE_ERROR = slice(13, 16)
-SQUARED_STDERR = slice(16, 19)
-WIDTH = slice(19, 22)
+SQUARED_STDERR = slice(13, 16)
+WIDTH = slice(16, 19)
+RELATIVE_ERROR = slice(19, 22)
 FIRST_FAILED = 22  # the lowest replication that failed, or NEVER
 RANKS = slice(23, 23 + RANK_BINS)
 FIELDS = RANKS.stop
@@ -46,29 +46,43 @@ class Outcomes(NamedTuple):
 
 
 def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = NEVER) -> Array:
-    """Sum outcomes that each occurred `weight` times, or with that probability.
+    """Sum outcomes that each occurred `weight` times: a count, a probability, or true or false.
 
-    An interval that excludes `null` is a rejection, and `index` numbers the replications.
+    An interval that excludes `null` is a rejection, and `index` numbers the replications. A truth
+    that never varies may have length 1 along the last axis.
     """
     truth, estimate, stderr, lower, upper, status, rank = outcomes
     xp = estimate.__array_namespace__()
-    valid = xp.where(status <= int(Status.BOUNDARY), weight, 0.0)
-    covered, rejected = (lower <= truth) & (truth <= upper), (null < lower) | (upper < null)
-    events = (True, covered, upper < truth, truth < lower, rejected)
-    sums = [xp.sum(xp.where(event, valid, 0.0), axis=-1) for event in events]
-    sums += [xp.sum(xp.where(status == int(code), weight, 0.0), axis=-1) for code in FAILURES]
+    weight, is_constant = xp.asarray(weight), truth.shape[-1] == 1
+    valid = (status <= int(Status.BOUNDARY)) & (weight > 0)
     with np.errstate(all="ignore"):
-        error = estimate - truth
-        sums += _moments(error, valid, 4)
-        sums += _moments(xp.where(truth == 0, xp.nan, error / truth), valid, 2)
-        sums += _moments(stderr * stderr, valid, 2)
-        sums += _moments(upper - lower, valid, 2)
-    first_failed = xp.min(xp.where(weight > valid, index, NEVER), axis=-1, initial=NEVER)
+        error, divisor = estimate - truth, xp.where(truth == 0, xp.nan, truth)
+        series = [
+            error,
+            stderr * stderr,
+            upper - lower,
+            *([] if is_constant else [error / divisor]),
+        ]
+        used = [valid & ~xp.isnan(values) for values in series]
+        covered, rejected = (lower <= truth) & (truth <= upper), (null < lower) | (upper < null)
+        events = [
+            valid & event for event in (True, covered, upper < truth, truth < lower, rejected)
+        ]
+        events += [status == int(code) for code in FAILURES]
+        counts = _counts(events + used, weight)
+        sums, sizes = counts[: len(events)], counts[len(events) :]
+        for values, chosen, size, order in zip(series, used, sizes, (4, 2, 2, 2), strict=False):
+            sums += _moments(values, chosen, weight, size, order)
+        if is_constant:
+            size, mean, squares, *_ = sums[ERROR]
+            scale = xp.where(truth == 0, 0.0, 1 / divisor)[..., 0]
+            sums += [size * (scale != 0), mean * scale, squares * scale * scale]
+    first_failed = xp.min(xp.where(~valid & (weight > 0), index, NEVER), axis=-1, initial=NEVER)
     sums.append(first_failed.astype(float))
     ranks = xp.zeros((*sums[0].shape, RANK_BINS))
     if rank is not None:
-        bins = xp.clip(xp.floor(rank * RANK_BINS), 0, RANK_BINS - 1)[..., None, :]
-        ranks = xp.sum(xp.where(bins == xp.arange(RANK_BINS)[:, None], valid[..., None, :], 0), -1)
+        bins = xp.clip(xp.floor(rank * RANK_BINS), 0, RANK_BINS - 1)
+        ranks = xp.stack(_counts([valid & (bins == i) for i in range(RANK_BINS)], weight), axis=-1)
     return xp.concat([xp.stack(sums, axis=-1), ranks], axis=-1)
 
 
@@ -84,18 +98,33 @@ def merge(tallies: np.ndarray) -> np.ndarray:
     return merged
 
 
-def _moments(values: Array, weight: Array, order: int) -> list[Array]:
-    """Two passes over the values that are not NaN: one for the mean, one about it."""
+def _counts(events: list[Array], weight: Array) -> list[Array]:
+    """The total weight of each event. Plain counts share a pass, each in its bits of an integer."""
+    xp = events[0].__array_namespace__()
+    if weight.dtype != bool:
+        return [xp.sum(xp.where(event, weight, 0.0), axis=-1) for event in events]
+    bits, counts = events[0].shape[-1].bit_length() or 1, []
+    for first in range(0, len(events), 63 // bits):
+        group = events[first : first + 63 // bits]
+        word = sum(xp.where(event, 1 << i * bits, 0) for i, event in enumerate(group))
+        total = xp.sum(xp.where(weight, word, 0), axis=-1)
+        counts += [(total >> i * bits & (1 << bits) - 1).astype(float) for i in range(len(group))]
+    return counts
+
+
+def _moments(values: Array, used: Array, weight: Array, count: Array, order: int) -> list[Array]:
+    """Two passes over the used values: one for the mean, one about it."""
     xp = values.__array_namespace__()
-    weight = xp.where(xp.isnan(values), 0.0, weight)
-    values = xp.where(weight > 0, values, 0.0)
-    count = xp.sum(weight, axis=-1)
-    mean = xp.sum(weight * values, axis=-1) / xp.where(count > 0, count, 1)
-    deviation = values - mean[..., None]
-    term, sums = weight * deviation, [count, mean]
+
+    def total(terms: Array) -> Array:
+        return xp.sum(xp.where(used, terms if weight.dtype == bool else weight * terms, 0), axis=-1)
+
+    mean = total(values) / xp.where(count > 0, count, 1)
+    term = deviation = values - mean[..., None]
+    sums = [count, mean]
     for _ in range(2, order + 1):
         term = term * deviation
-        sums.append(xp.sum(term, axis=-1))
+        sums.append(total(term))
     return sums
 
 
@@ -105,8 +134,9 @@ def _pool(parts: np.ndarray) -> np.ndarray:
     count = counts.sum(axis=0)
     mean = (counts * means).sum(axis=0) / np.where(count > 0, count, 1)
     shift = np.where(counts > 0, means - mean, 0.0)
-    pooled = [count, mean]
+    shifts, pooled = [1.0, shift], [count, mean]
     for power in range(2, parts.shape[-1]):
-        moved = (comb(power, k) * parts[..., k] * shift ** (power - k) for k in range(2, power + 1))
-        pooled.append(np.sum(sum(moved, counts * shift**power), axis=0))
+        shifts.append(shifts[-1] * shift)
+        moved = (comb(power, k) * parts[..., k] * shifts[power - k] for k in range(2, power + 1))
+        pooled.append(np.sum(sum(moved, counts * shifts[power]), axis=0))
     return np.stack(pooled, axis=-1)

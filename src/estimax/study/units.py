@@ -18,7 +18,7 @@ from estimax.study.route import Job, Task
 # Costs are rough nanoseconds on one core. Small studies get enough units to fill a laptop; large
 # ones get units of about a second, which is all that an interruption can lose.
 _FEWEST_UNITS, _MOST_UNITS = 32, 100_000
-_LEAST_COST, _MOST_COST = 1e7, 1e9
+_LEAST_COST, _MOST_COST = 5e6, 1e9
 _COST_PER_SPAN = 1e5
 _MOST_ROWS_KEPT = 2**19
 SAMPLE_SIZE = 1000
