@@ -73,7 +73,9 @@ class Route(abc.ABC):
     @property
     def cpu_tile(self) -> int:
         """How many replications fit in a core's cache together: a power of two."""
-        rows = min(_TILE_NUMBERS // self.numbers, 2 * _TILE_NUMBERS // max(self.efforts))
+        # A tile of a few large datasets does better to spill into the next level of cache.
+        rows = max(_TILE_NUMBERS // self.numbers, min(4 * _TILE_NUMBERS // self.numbers, 64))
+        rows = min(rows, 2 * _TILE_NUMBERS // max(self.efforts))
         return 1 << min(max(rows, 1), _LARGEST_TILE).bit_length() - 1
 
     @abc.abstractmethod
