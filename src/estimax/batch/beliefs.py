@@ -44,7 +44,7 @@ def plan_for(job: Job, route: Route) -> Plan:
 def _plan(problem: Problem, method: Static) -> Static:
     objective = problem.objective()
     name = route_of(objective, method.value)
-    costs = {"conjugate": 1, "quadrature": 2**9 if dimension(objective) == 1 else 2**12}
+    costs = {"conjugate": 1, "quadrature": 2**9 if dimension(objective) == 1 else 2**10}
     return Static(Plan(name, costs.get(name, 2**15)))
 
 
@@ -65,10 +65,10 @@ class Beliefs:
         self.job, self.route, self.plan, self.digest = job, route, plan, None
         tables = math.prod(job.shape) * sum(math.prod(job.model.shapes[k]) for k in job.free)
         if stored is None and (self.is_conjugate or tables <= MOST_STORED_TABLES):
-            stored = self._map(_stored, job.problem, Static(route))
+            stored = job.map(_stored, job.problem, Static(route), fits_each=plan.cost)
         self.stored: Any = stored
         if stored is None:
-            self.digest = self._map(_digest, job.problem, Static(route))
+            self.digest = job.map(_digest, job.problem, Static(route), fits_each=plan.cost)
 
     @staticmethod
     def along_path(job: Job) -> "Beliefs":
@@ -89,25 +89,23 @@ class Beliefs:
     def is_conjugate(self) -> bool:
         return self.plan.method == "conjugate"
 
-    def ask(self, question: Callable[..., Any], *arguments: Any, is_joint: bool = False) -> Any:
-        """Map `question(belief, *arguments)` over the datasets.
+    def ask(
+        self, question: Callable[..., Any], *arguments: Any, is_joint: bool = False, cost: int = 1
+    ) -> Any:
+        """Map `question(belief, *arguments)` over the datasets. See `Plan.cost`.
 
         One that `is_joint` is about more than the marginals, so a numerical belief needs the data.
         """
         needs_data = self.stored is None or (is_joint and not self.is_conjugate)
         problem, route = (self.job.problem, Static(self.route)) if needs_data else (None, None)
-        return self._map(
-            _ask, Static(question), per_dataset(self.stored), problem, route, arguments
-        )
+        inputs = Static(question), per_dataset(self.stored), problem, route, arguments
+        return self.job.map(_ask, *inputs, fits_each=max(cost, self.plan.cost))
 
     def mode(self) -> Params:
         if self.is_conjugate:
             return self.ask(type(self.stored).mode)
         status = (self.digest or self.stored).status
         return self.job.map(_mode, self.job.problem, per_dataset(status))
-
-    def _map(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return map_datasets(function, arguments, self.job.shape, self.job.buckets, self.plan.cost)
 
 
 def _with_whole_n(belief: Any, problem: Problem) -> Any:

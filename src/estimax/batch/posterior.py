@@ -170,7 +170,7 @@ class Posterior:
         """Joint draws of shape `shape` + the batch's. `key` is a JAX key or a whole number."""
         job, shape = self._job, tuple(np.atleast_1d(shape).astype(int).tolist())
         settings = Static(math.prod(shape)), key_words(key), Rows(np.arange(self.status.size))
-        draws = self._beliefs.ask(_draw, *settings, is_joint=True)
+        draws = self._beliefs.ask(_draw, *settings, is_joint=True, cost=math.prod(shape))
         return {
             name: np.swapaxes(draws[name], 0, 1).reshape(shape + job.shape + job.model.shapes[name])
             for name in job.free

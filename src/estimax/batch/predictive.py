@@ -123,7 +123,8 @@ class Predictive:
 
         points = {name: rows(field) for name, field in fields.items()}
         settings = Static((answer, job.model, count)), job.problem.fixed, points, more
-        return jax.tree.map(restored, self.beliefs.ask(_at_points, *settings, is_joint=True))
+        results = self.beliefs.ask(_at_points, *settings, is_joint=True, cost=count)
+        return jax.tree.map(restored, results)
 
 
 def key_words(key: Any) -> np.ndarray:

@@ -17,7 +17,8 @@ from estimax.inference.numerical.table import DEGREE, NODES, WEIGHTS, Marginal, 
 from estimax.inference.numerical.view import View
 from estimax.numerics.elementary import log, log1p
 
-_OUTER_STEPS, _INNER_STEPS, _PANELS, _STENCIL = 40, 28, 20, 8
+_STEPS, _OUTER_STEPS, _INNER_STEPS = 40, 60, 40
+_PANELS, _STENCIL = 20, 8
 _SOFTNESS, _DEEPEST = 20.0, 1e6
 
 
@@ -51,14 +52,67 @@ def _rule(steps: int) -> _Rule:
     return _Rule(2 * np.sinh(t), log_weights, edges, to_panels, np.log(step_of(places)))
 
 
-def on_lattice(view: View, fineness: int) -> Marginal:
-    """The outer element's marginal. `fineness` multiplies the nodes on each coordinate."""
-    rule, scale = _rule(_OUTER_STEPS * fineness), view.scales()[0]
-    positions = jnp.clip(scale.unit * rule.z, *scale.last)
+def on_lattice(views: list[View]) -> list[Marginal]:
+    """Every element's marginal, from one lattice that lies along the parameters' own axes."""
+    view, rule = views[0], _rule(_STEPS)
+    positions = [_positions(view, rule) for view in views]
     if view.dimension == 1:
-        logs, row_errors = view.target.over(view.log_density, positions), 0.0
-    else:
-        logs, row_errors = _rows(view, positions, _INNER_STEPS * fineness)
+        logs = (view.target.over(view.log_density, x) for view, x in zip(views, positions, strict=True))
+        return [_marginal(view, rule, x, 0.0) for view, x in zip(views, logs, strict=True)]
+    if len(views) > view.dimension:
+        # Three shares have no two axes in common.
+        return [on_sheared_lattice(view) for view in views]
+
+    def row(outer: Array) -> Array:
+        return jax.vmap(view.log_density, (None, 0))(outer, positions[1])
+
+    top = view.target.peak.height
+    logs = view.target.over(row, positions[0], _STEPS) - top
+    heights, parts = jnp.exp(logs), _parts(rule) * np.exp(rule.log_weights)[:, None]
+    # Whole numbers vectorise. They show a hidden peak even where the heights underflow.
+    coarse = jnp.maximum(logs, -2e9).astype(jnp.int32)
+    marginals = []
+    for index, sums in enumerate([heights @ parts, jnp.einsum("ij,ik->jk", heights, parts)]):
+        totals = jnp.where(sums[:, 0] > 0, log(sums[:, 0]), coarse.max(1 - index))
+        totals += top + log(views[1 - index].scales()[0].unit)
+        marginals.append(_marginal(views[index], rule, totals, _row_errors(sums)))
+    return marginals
+
+
+def on_sheared_lattice(view: View) -> Marginal:
+    """The outer element's marginal, from a finer lattice that follows the correlation."""
+    rule, inner_rule, scale = _rule(_OUTER_STEPS), _rule(_INNER_STEPS), view.scales()[1]
+
+    def row(outer: Array) -> Array:
+        inner = jnp.clip(scale.shear * outer + scale.unit * inner_rule.z, *scale.last)
+        return jax.vmap(view.log_density, (None, 0))(outer, inner)
+
+    logs = view.target.over(row, _positions(view, rule), _INNER_STEPS)
+    logs += inner_rule.log_weights[None]
+    top = jnp.maximum(logs.max(-1), -1e300)
+    sums = jnp.exp(logs - top[:, None]) @ _parts(inner_rule)
+    return _marginal(view, rule, top + log(sums[:, 0] * scale.unit), _row_errors(sums))
+
+
+def _positions(view: View, rule: _Rule) -> Array:
+    scale = view.scales()[0]
+    return jnp.clip(scale.unit * rule.z, *scale.last)
+
+
+def _parts(rule: _Rule) -> np.ndarray:
+    """Columns that sum all the nodes, the even less the odd, and the far ones."""
+    return np.stack([np.ones_like(rule.z), (-1.0) ** np.arange(len(rule.z)), abs(rule.z) > 300], 1)
+
+
+def _row_errors(sums: Array) -> Array:
+    """The even and odd nodes differ by about the square root of the whole rule's error."""
+    total, alternating, far = sums.T
+    return jnp.where(total > 0, (alternating / total) ** 2 + far / total, 0)
+
+
+def _marginal(view: View, rule: _Rule, logs: Array, row_errors: Array | float) -> Marginal:
+    """From the outer element's log density at the nodes, and its relative errors."""
+    scale, positions = view.scales()[0], _positions(view, rule)
     is_inside = (positions > scale.last[0]) & (positions < scale.last[1])
     logs = jnp.where(is_inside, logs + rule.log_weights, -jnp.inf)
     top = logs.max()
@@ -77,11 +131,12 @@ def on_lattice(view: View, fineness: int) -> Marginal:
     importance = weights + 0.1 * squares / squares.sum()
     is_remote = (positions < scale.remote[0]) | (positions > scale.remote[1])
     is_remote |= np.abs(rule.z) >= rule.z[-3]
-    misfit = jnp.abs(jnp.diff(soft, 6)) * (depths + _SOFTNESS)[3:-3]
+    # A kink's eighth differences add up to at least 480 times the error that it causes.
+    misfit = jnp.abs(soft @ np.diff(np.eye(len(soft)), 8)) * (depths + _SOFTNESS)[4:-4] / 480
     error = (
         jnp.abs(masses.sum() / heights.sum() - 1)
         + jnp.sum(importance * (row_errors + 10.0 * is_remote))
-        + jnp.sum(importance[3:-3] * misfit) / 100
+        + jnp.sum(importance[4:-4] * misfit)
     )
     hides_peak = ((hidden_heights(logs) > top - 14) & (depths[1:-1] > 6)).any()
     return Marginal(
@@ -92,20 +147,3 @@ def on_lattice(view: View, fineness: int) -> Marginal:
         jnp.where(hides_peak, jnp.inf, error),
         jnp.zeros(()),
     )
-
-
-def _rows(view: View, positions: Array, steps: int) -> tuple[Array, Array]:
-    """The log of the inner integral at each outer position, and its relative error."""
-    rule, scale = _rule(steps), view.scales()[1]
-
-    def row(outer: Array) -> Array:
-        inner = jnp.clip(scale.shear * outer + scale.unit * rule.z, *scale.last)
-        return jax.vmap(view.log_density, (None, 0))(outer, inner)
-
-    logs = view.target.over(row, positions, steps) + rule.log_weights[None]
-    top = jnp.maximum(logs.max(-1), -1e300)
-    # The even and odd nodes differ by about the square root of the whole rule's error.
-    parts = np.stack([np.ones(steps + 1), (-1.0) ** np.arange(steps + 1), abs(rule.z) > 300], 1)
-    total, alternating, ends = (jnp.exp(logs - top[:, None]) @ parts).T
-    errors = jnp.where(total > 0, (alternating / total) ** 2 + ends / total, 0)
-    return top + log(total * scale.unit), errors

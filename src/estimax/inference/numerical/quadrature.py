@@ -1,7 +1,8 @@
 """The posterior of one or two elements, by integrating about its peak.
 
-Each marginal is integrated on its own, so with two elements the evidence is found twice and the
-two must agree. A dataset moves to a costlier rule only if the one before fails its checks.
+There are three rules: a plain lattice, a sheared one, and adaptive panels. A dataset moves to a
+costlier rule only if the one before fails its checks. The last two integrate each marginal on its
+own, so with two elements they find the evidence twice, and the two must agree.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from jax import Array, lax
 from estimax.distributions.base import Params
 from estimax.inference.numerical.axis import Axis, stretch
 from estimax.inference.numerical.belief import NumericalBelief
-from estimax.inference.numerical.lattice import on_lattice
+from estimax.inference.numerical.lattice import on_lattice, on_sheared_lattice
 from estimax.inference.numerical.nested import Ruler, by_adaptive_panels
 from estimax.inference.numerical.peak import RIVAL_DEPTH, Target
 from estimax.inference.numerical.table import Marginal, Table, Tabulated
@@ -25,7 +26,7 @@ from estimax.numerics.rarely import rarely
 from estimax.numerics.status import Status
 
 _LATTICE_TOLERANCE, _WORST_ERROR, _WORST_DISAGREEMENT = 5e-5, 5e-4, 1e-4
-_FINER, _BINS, _AT_ONCE = 4, 24, 16
+_BINS, _AT_ONCE = 24, 16
 
 
 class QuadratureBelief(NumericalBelief):
@@ -106,7 +107,7 @@ def by_quadrature(objective: Objective) -> QuadratureBelief:
     far_height = target.far_height()
     is_suspect = far_height > -jnp.inf
     is_improper = is_suspect & (far_height < peak.height - 5)
-    found = [on_lattice(View(target, index), 1) for index in range(count)]
+    found = on_lattice([View(target, index) for index in range(count)])
     is_wanted = objective.is_valid & ~is_improper
     found = rarely(is_wanted & (is_suspect | ~_suffices(target, found)), _with_care, target, found)
 
@@ -146,5 +147,5 @@ def _with_care(target: Target) -> list[Marginal]:
 
     if dimension(target.objective) == 1 or target.objective.has_kink:
         return each(by_adaptive_panels)
-    finer = each(lambda view: on_lattice(view, _FINER))
+    finer = each(on_sheared_lattice)
     return lax.cond(_suffices(target, finer), lambda: finer, lambda: each(by_adaptive_panels))

@@ -107,8 +107,9 @@ class Table(NamedTuple):
 def _area(powers: list[Array], end: Array | float) -> Array:
     """The integral of exp(polynomial) from −1 to `end`."""
     half = jnp.asarray(end + 1) / 2
-    heights = jnp.exp(polynomial(powers, half * (_GAUSS_NODES + 1) - 1))
-    return half * jnp.sum(heights * _GAUSS_WEIGHTS)
+    # Written out node by node, so that vector lanes run across datasets.
+    heights = (jnp.exp(polynomial(powers, half * (node + 1) - 1)) for node in _GAUSS_NODES)
+    return half * sum(map(jnp.multiply, heights, _GAUSS_WEIGHTS))
 
 
 def _invert_area(powers: list[Array], share: Array) -> Array:
