@@ -47,13 +47,14 @@ def find_distinct(columns: Sequence[np.ndarray], is_valid: np.ndarray) -> Distin
     codes, example_of, fractions = np.empty(size, np.intp), np.full(slots + 1, -1), []
 
     def encode(part: slice) -> None:
-        code = np.ones(len(codes[part]))
+        code, valid = codes[part], is_valid[part]
+        code[:] = valid
         for column, low, worth in digits:
-            digit = np.where(is_valid[part], column[part], low) - low
-            fractions.append((digit != np.rint(digit)).any())
-            code += digit * worth
-        codes[part] = np.minimum(code, slots) * is_valid[part]
-        example_of[codes[part]] = np.arange(*part.indices(size))
+            digit = (column[part] if counted is True else np.where(valid, column[part], low)) - low
+            whole = digit.astype(np.intp)
+            fractions.append((digit != whole).any())
+            code += np.multiply(whole, worth, out=whole)
+        example_of[code] = np.arange(*part.indices(size))
 
     _in_blocks(encode, size)
     is_seen = example_of >= 0

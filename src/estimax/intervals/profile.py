@@ -43,7 +43,10 @@ def profile(fitted: Fitted, tail: Array) -> Limits:
         is_known = (value == end) | (z == 0) | (estimate.loglik == jnp.inf)
         search = search_ridge(fitted, ridge, sign, z, ~is_known)
         found = ridge.along(chart.vector(dict(ridge.params(search.position))))
-        found = jnp.where(search.outcome == Outcome.FOUND.value, found, jnp.nan)
+        # Right beside an edge such as p = 1, the floats are too coarse for the search to settle.
+        edges = jnp.array([ridge.along(lowest), ridge.along(highest)])
+        is_pinned = (jnp.abs(found - edges) < 1e-10 * jnp.abs(edges)).any()
+        found = jnp.where((search.outcome == Outcome.FOUND.value) | is_pinned, found, jnp.nan)
         found = jnp.where(search.outcome == Outcome.ENDLESS.value, end, found)
         return jnp.where(is_known, value, found)
 

@@ -55,11 +55,15 @@ def search_ridge(fitted: Fitted, ridge: Ridge, sign: Array, z: Array, is_wanted:
     is_wanted &= fitted.estimate.is_valid
     if len(ridge.axis) > MOST_NESTED:
         objective = replace(objective, likelihood=objective.likelihood.filled())
-    if objective.has_kink:
-        return _sharpening(objective, ridge, sign, z * z / 2, peak, is_wanted)
     loss = z * z / 2 - fitted.estimate.loglik - objective.log_prior(peak)
     tolerance = 1e-3 if objective.likelihood.samples else 1e-4
     goal = Goal(sign, loss, tolerance, tolerance**2)
+    if objective.has_kink:
+        if ridge.warp or objective.prior or not objective.likelihood.closed_form(objective.fixed):
+            return _sharpening(objective, ridge, sign, z * z / 2, peak, is_wanted)
+        # The median is the best location at every scale, so no climb has to cross a kink.
+        chart = replace(ridge.chart, frozen=~ridge.chart.is_logarithmic & ~ridge.axis)
+        ridge, goal = ridge._replace(chart=chart), goal._replace(step_tolerance=1e-7)
     if objective.likelihood.has_rival_peaks and ridge.warp is None and "loc" in objective.free:
         return _with_rival(objective, ridge, goal, is_wanted)
     return _follow(objective, ridge, goal, ridge.chart.origin, is_wanted)
