@@ -1,8 +1,11 @@
 """Starting values for a likelihood of which nothing is known but the constraints.
 
 A parameter is usually of order 1, or in the units of the observations or of a covariate, or in
-their inverse. The search tries such values for one parameter at a time, and keeps the best.
+their inverse. The search tries such values for one parameter at a time and keeps what helps. It
+runs from several seeds, since a parameter in the wrong unit can hide the effect of the others.
 """
+
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -11,10 +14,30 @@ from estimax.distributions.base import Params
 from estimax.distributions.family import Start
 from estimax.distributions.sample import Sample
 from estimax.models.base import Likelihood
+from estimax.numerics.elementary import log
 from estimax.numerics.supports import Support
 from estimax.numerics.vector import select
 
-_SWEEPS = 2
+_MOST_COVARIATES, _MOST_STARTS = 3, 4
+_LEAST_GAIN = 1e-3
+"""Of the log-likelihood's size. A parameter that matters less than this stays where it is."""
+
+
+class Levels(NamedTuple):
+    """The sizes of one column of the data."""
+
+    least: Array
+    mean: Array
+    greatest: Array
+    spread: Array
+    typical: Array
+    """The geometric mean of the magnitudes that are not zero."""
+
+    @staticmethod
+    def of(sample: Sample, column: Array) -> "Levels":
+        mean, variance = sample.holding(column).moments()
+        typical = jnp.exp(sample.only(column != 0).average(log(jnp.abs(column))))
+        return Levels(sample.min(column), mean, sample.max(column), jnp.sqrt(variance), typical)
 
 
 def searched_starts(
@@ -25,68 +48,82 @@ def searched_starts(
     plain = {name: _plain(support, shapes[name]) for name, support in supports.items()}
     for name, value in suggested.items():
         plain[name] = jnp.where(supports[name].interior.contains(value), value, plain[name])
-    plain |= fixed
-    open_names = [k for k, s in supports.items() if k not in suggested | fixed and not s.rank]
-    if not open_names:
+    plain |= {name: jnp.asarray(value, float) for name, value in fixed.items()}
+    sought = {k: s for k, s in supports.items() if k not in suggested | fixed and not s.rank}
+    if not sought:
         return [Start(plain)]
-    levels = _levels(sample)
-    trials = {name: _candidates(supports[name], levels) for name in open_names}
-    return [Start(_search(likelihood, plain, trials)), Start(plain, slack=-jnp.inf)]
+
+    y = sample.values if sample.values.ndim == 1 else sample.values.mean(1)
+    columns = [x for x in sample.known.values() if x.ndim == 1][:_MOST_COVARIATES]
+    response, covariates = Levels.of(sample, y), [Levels.of(sample, x) for x in columns]
+    trials = {name: _candidates(s, response, covariates) for name, s in sought.items()}
+    units = [1.0, *(unit for x in covariates for unit in (x.typical, 1 / x.typical))]
+    if not covariates and len(sought) > 2:
+        units.append(response.spread)
+    # The order of the parameters decides which of two alike takes which role.
+    seeds = [(unit, back) for unit in units for back in (False, True)[: 1 + (len(sought) > 2)]]
+
+    def search(seed: tuple[Array, Array]) -> tuple[Params, Array]:
+        first = plain | {k: _at_distance(s, seed[0], plain[k]) for k, s in sought.items()}
+        return _search(likelihood, first, trials, seed[1])
+
+    found, heights = lax.map(search, tuple(map(jnp.array, zip(*seeds, strict=True))))
+    order = jnp.argsort(-heights)[:_MOST_STARTS]
+    best = [Start({name: values[index] for name, values in found.items()}) for index in order]
+    return [*best, Start(plain, slack=-jnp.inf)]
 
 
 def _plain(support: Support, shape: tuple[int, ...]) -> Array:
-    if not shape:
-        return jnp.asarray(support.centre, float)
     if support.sums_to_one:
         return jnp.full(shape, 1 / shape[0])
     # Unequal elements break the symmetry of a mixture.
-    return support.move(jnp.full(shape, support.centre), 1e-9 * jnp.arange(shape[0]))
+    step = 1e-9 * jnp.arange(shape[0]) if shape else jnp.zeros(())
+    return support.move(jnp.full(shape, support.centre, float), step)
 
 
-def _levels(sample: Sample) -> list[tuple[Array, Array, Array, Array, Array]]:
-    """The least, mean, greatest, spread and geometric mean of each scalar column of the data."""
-    columns = [x for x in (sample.values, *sample.known.values()) if x.ndim == 1]
-    levels = []
-    for column in columns:
-        mean, variance = sample.holding(column).moments()
-        typical = jnp.exp(sample.only(column != 0).average(jnp.log(jnp.abs(column))))
-        levels.append((sample.min(column), mean, sample.max(column), jnp.sqrt(variance), typical))
-    return levels
+def _at_distance(support: Support, distance: Array, otherwise: Array | float) -> Array:
+    """The point this far from the edge of a half line."""
+    if support.is_real_line or support.upper - support.lower < jnp.inf:
+        return jnp.asarray(otherwise)
+    point = support.lower + distance if support.upper == jnp.inf else support.upper - distance
+    return jnp.where(support.interior.contains(point), point, otherwise)
 
 
-def _candidates(support: Support, levels: list[tuple[Array, ...]]) -> Array:
+def _candidates(support: Support, y: Levels, covariates: list[Levels]) -> Array:
     if support.upper - support.lower < jnp.inf:
-        shares = jnp.array([0.1, 0.3, 0.5, 0.7, 0.9])
-        return support.lower + (support.upper - support.lower) * shares
+        return support.lower + (support.upper - support.lower) * jnp.array([0.2, 0.5, 0.8])
     if support.is_real_line:
-        places = [x for low, mean, high, sd, _ in levels for x in (low, mean, high)]
-        logs = [jnp.log(level[4]) for level in levels[:1]]
-        slopes = [sign / level[3] for level in levels[1:] for sign in (-1, 1)]
-        return jnp.array([0.0, -1.0, 1.0, *places, *logs, *slopes])
-    sizes = [x for _, mean, _, sd, typical in levels for x in (abs(mean), sd, typical, 1 / typical)]
-    distances = jnp.array([1.0, 0.3, 3.0, *sizes])
-    return support.lower + distances if support.upper == jnp.inf else support.upper - distances
+        values = [-1.0, 1.0, y.least, y.mean, y.greatest, log(y.typical)]
+        for x in covariates:
+            values += [x.mean, log(x.typical), -1 / x.spread, 1 / x.spread]
+        return jnp.array(values)
+    values = [1.0, abs(y.mean), abs(y.greatest), y.spread, 1 / y.typical]
+    values += [size for x in covariates for size in (x.typical, 1 / x.typical)]
+    return _at_distance(support, jnp.array(values), support.centre)
 
 
-def _search(likelihood: Likelihood, params: Params, trials: dict[str, Array]) -> Params:
-    supports = likelihood.model.supports
-    owners = [index for index, values in enumerate(trials.values()) for _ in range(len(values))]
-    values = jnp.concatenate(list(trials.values()))
+def _search(
+    likelihood: Likelihood, first: Params, trials: dict[str, Array], backwards: Array
+) -> tuple[Params, Array]:
+    """Each parameter in turn tries its candidates, then a third and thrice its distance out."""
+    supports, names = likelihood.model.supports, list(trials)
+    owners = jnp.array([i for i, name in enumerate(names) for _ in range(len(trials[name]) + 2)])
+    values = jnp.concatenate([jnp.append(trials[name], jnp.zeros(2)) for name in names])
+    factors = jnp.array([x for name in names for x in [0.0] * len(trials[name]) + [1 / 3, 3.0]])
+    sweeps = 1 if len(names) <= 2 else 2
 
-    def attempt(best: tuple[Params, Array], trial: tuple[Array, Array]) -> tuple[tuple, None]:
-        (params, height), (owner, value) = best, trial
-        moved, beside = dict(params), dict(params)
-        for index, name in enumerate(trials):
-            support = supports[name]
-            is_taken = (owner == index) & support.interior.contains(value)
-            step = jnp.where(value == 0, 1, value) / 2 if support.is_real_line else 0.5
-            moved[name] = jnp.where(is_taken, value, params[name])
-            beside[name] = jnp.where(is_taken, support.move(value, jnp.array(step)), params[name])
+    def attempt(index: Array, best: tuple[Params, Array]) -> tuple[Params, Array]:
+        (params, height), place = best, index % len(owners)
+        place = jnp.where(backwards, len(owners) - 1 - place, place)
+        moved, factor = dict(params), factors[place]
+        for owner, name in enumerate(names):
+            support, here = supports[name], params[name]
+            scaled = here * factor if support.is_real_line else support.move(here, log(factor))
+            value = jnp.where(factor > 0, scaled, values[place])
+            is_taken = (index >= 0) & (owners[place] == owner) & support.interior.contains(value)
+            moved[name] = jnp.where(is_taken, value, here)
         reached = likelihood(moved)
-        # A value so extreme that changing it makes no difference gives the solver no way back.
-        is_flat = jnp.abs(likelihood(beside) - reached) < 1e-4 * likelihood.n
-        is_better = (reached > height) & (reached < jnp.inf) & ~is_flat
-        return select(is_better, (moved, reached), best), None
+        gains = reached - height > _LEAST_GAIN * (likelihood.n + jnp.abs(reached))
+        return select(gains & (reached < jnp.inf), (moved, reached), best)
 
-    first = {name: jnp.asarray(value, float) for name, value in params.items()}, jnp.array(-jnp.inf)
-    return lax.scan(attempt, first, (jnp.array(owners * _SWEEPS), jnp.tile(values, _SWEEPS)))[0][0]
+    return lax.fori_loop(-1, sweeps * len(owners), attempt, (first, jnp.array(-jnp.inf)))
