@@ -163,7 +163,8 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
     position = best.position + vector.where(at_peak | on_plateau, best.step, 0.0)
     inside, heading = lax.optimization_barrier((chart.params(position), heading))
     ahead = chart.params(position + heading / jnp.maximum(abs(heading).max(), 1e-300))
-    params, is_allowed = dict(inside), ~(drifting & ~chart.is_logarithmic).any()
+    is_adrift = (is_moving(best, state.unit) & ~chart.is_logarithmic).any()
+    params, is_allowed = dict(inside), ~(is_adrift & (on_plateau | (has_escaped & ~is_unbounded)))
     for name, support in chart.supports.items():
         # A start on an edge stays there, and must not be taken for the point just inside.
         limit = jnp.where(

@@ -141,6 +141,8 @@ def _next_step(
     strides = (
         repeats & terrain.is_logarithmic & (abs(step) > 0.2) & (abs(step) < 2 * abs(state.trial))
     )
+    # A coordinate with nothing left to gain waits for the others.
+    strides &= curvature.pivots > 1e-12
     step = vector.where(strides & (step * state.trial > 0), 2 * state.trial, step)
     step = lax.optimization_barrier(step)
     return step / jnp.maximum((abs(step) / limit).max(), 1)
@@ -163,7 +165,9 @@ def _judge(here: Foothold, before: Foothold, unit: Vector, terrain: Terrain) -> 
 
     is_level = decrement < eps**0.64
     keeps_pace = (moving & (abs(here.step) > 0.4 * abs(before.step))).any()
-    is_plateau = is_level & keeps_pace & jnp.isfinite(before.loss)
+    # Rounding in the gradient would end a long enough slope in a false peak.
+    is_faint = decrement < jnp.minimum(100 * jnp.sqrt(rounding), 1e-6)
+    is_plateau = (is_level | is_faint) & keeps_pace & jnp.isfinite(before.loss)
 
     regular = jnp.where(is_peak, Ending.PEAK.value, jnp.where(is_plateau, Ending.PLATEAU.value, 0))
     singular = jnp.where(is_level & (health > -1e-6), Ending.RIDGE.value, Ending.RUNNING.value)

@@ -97,6 +97,8 @@ class RegressionLikelihood(Likelihood):
         return firth.penalty(self.design, self._information(eta))
 
     def _information(self, eta: Array) -> Array:
+        if len(self.model.supports) > 1:
+            raise ValueError("prior='firth' is for Bernoulli, Binomial and Poisson regressions.")
         return self.sample.weighted(jnp.exp(self.response.log_information(eta, self.sample.known)))
 
     def expansion(

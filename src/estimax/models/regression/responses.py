@@ -20,10 +20,12 @@ from estimax.distributions.negative_binomial import NegativeBinomial
 from estimax.distributions.normal import Normal
 from estimax.distributions.poisson import Poisson
 from estimax.distributions.sample import Sample
-from estimax.numerics.elementary import expm1, log, sigmoid, softplus
-from estimax.numerics.gamma_functions import log_choose
+from estimax.numerics.elementary import expm1, log, log1p, log1p_minus_x, sigmoid, softplus
+from estimax.numerics.elementwise import elementwise
+from estimax.numerics.gamma_functions import log_choose, stirling_error
 from estimax.numerics.normal import normal_cdf, normal_log_cdf
 from estimax.numerics.saddle_point import gamma_kernel_peak
+from estimax.numerics.supports import POSITIVE_OR_INFINITE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Response(abc.ABC):
 
     def log_information(self, eta: Array, known: dict[str, Array]) -> Array:
         """The log of an observation's Fisher information about η."""
-        raise ValueError("prior='firth' is for Bernoulli, Binomial and Poisson regressions.")
+        raise NotImplementedError
 
 
 class Identity(Response):
@@ -172,25 +174,57 @@ class PoissonLog(Log):
 
     def kernel(self, eta: Array, others: Params, prepared: Any) -> Array:
         y, shift = prepared
-        log_ratio = eta + shift
-        return jnp.where(y > 0, y * (log_ratio - expm1(log_ratio)), -jnp.exp(log_ratio))
+        return _poisson_fit(eta + shift, y)
 
     def log_information(self, eta: Array, known: dict[str, Array]) -> Array:
         return eta + log(known.get("exposure", 1.0))
 
 
-class NegativeBinomialLog(Log):
+def _poisson_fit(log_ratio: Array, y: Array) -> Array:
+    """Minus half the deviance, where `log_ratio` is log(mean / max(y, 1))."""
+    return jnp.where(y > 0, y * (log_ratio - expm1(log_ratio)), -jnp.exp(log_ratio))
+
+
+def _surprise(log_ratio: Array, size: Array, y: Array) -> Array:
+    """(y − mean) / (size + mean)."""
+    mean = jnp.maximum(y, 1) * jnp.exp(log_ratio)
+    return (y - mean) / (size + mean)
+
+
+def _overdispersed_fit_formula(log_ratio: Array, size: Array, y: Array) -> Array:
+    """`_poisson_fit` for a negative binomial, which it approaches without cancellation."""
+    surprise = _surprise(log_ratio, size, y)
+    return _poisson_fit(log_ratio + log1p(surprise), y) + size * log1p_minus_x(surprise)
+
+
+_overdispersed_fit = elementwise(
+    "overdispersed_fit",
+    _overdispersed_fit_formula,
+    [
+        lambda log_ratio, size, y: size * _surprise(log_ratio, size, y),
+        lambda log_ratio, size, y: log1p_minus_x(_surprise(log_ratio, size, y)),
+    ],
+)
+
+
+class NegativeBinomialLog(PoissonLog):
     predicted = "mu"
 
+    def kernel(self, eta: Array, others: Params, prepared: Any) -> Array:
+        (y, shift), size = prepared, POSITIVE_OR_INFINITE.nudge(others["size"])
+        below_poisson = stirling_error(size + y) - stirling_error(size) - 0.5 * log1p(y / size)
+        return below_poisson + _overdispersed_fit(eta + shift, size, y)
+
     def linearize(self, sample: Sample) -> tuple[Array, Array]:
-        target, mean = PoissonLog(Poisson).linearize(sample)
+        target, mean = super().linearize(sample)
         return target, mean / (1 + 0.1 * mean)
 
     def guess(self, eta: Array, sample: Sample) -> Params:
         mean = jnp.exp(eta) * sample.known.get("exposure", 1.0)
         excess = sample.sum(((sample.values - mean) ** 2 - sample.values) / (1 + mean) ** 2)
         size = sample.sum((mean / (1 + mean)) ** 2) / excess
-        return {"size": jnp.where(excess > 0, jnp.maximum(size, 0.1), 10 + sample.average(mean))}
+        size = jnp.where(excess > 0, jnp.maximum(size, 0.1), 10 + sample.average(mean))
+        return {"size": jnp.where(sample.sum(sample.values) > 0, size, jnp.nan)}
 
 
 class GammaLog(Log):
