@@ -20,6 +20,8 @@ class ClosedForm(NamedTuple):
     variances: Params
     covariance: Array | None = None
     """Over all the parameters' elements in order. None when the estimates are uncorrelated."""
+    loglik: Array | None = None
+    """If it is known without another pass over the data."""
 
 
 class Start(NamedTuple):

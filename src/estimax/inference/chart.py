@@ -14,7 +14,7 @@ from estimax.distributions.base import Params
 from estimax.inference.objective import Objective
 from estimax.numerics import vector
 from estimax.numerics.derivatives import MOST_NESTED, Derivatives, second_order
-from estimax.numerics.linalg import Factor, Matrix, subtract
+from estimax.numerics.linalg import Factor, Matrix, subtract, transform
 from estimax.numerics.reflections import Reflection
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
@@ -115,7 +115,7 @@ class Chart:
         for name, support in self.supports.items():
             size = math.prod(jnp.shape(params[name]))
             step = position[first : first + size] if support.rank else position[first]
-            step = self.bases[name] @ step if name in self.bases else step
+            step = transform(self.bases[name], step) if name in self.bases else step
             params[name] = support.move(params[name], step)
             first += size
         return params

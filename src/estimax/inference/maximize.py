@@ -33,7 +33,8 @@ def maximize(
     route = "newton" if solver.optimizer is None else "optax"
     if solver.optimizer is None and size > _MOST_NEWTON_COORDINATES:
         solver, route = Solver(optax.lbfgs(), solver.max_steps), "lbfgs"
-    if solver.optimizer is not None or size > MOST_NESTED:
+    uses_reverse_mode = size > MOST_NESTED and not objective.likelihood.bases
+    if solver.optimizer is not None or uses_reverse_mode or objective.has_kink:
         objective = replace(objective, likelihood=objective.likelihood.filled())
     return _from_summit(objective, _highest_summit(objective, starts, solver)), route
 
@@ -87,7 +88,7 @@ def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
         inside &= support.contains(params[name])
         on_edge |= support.at_edge(params[name]).any()
     status = jnp.where(on_edge, Status.BOUNDARY.value, Status.OK.value)
-    loglik = objective.likelihood(params)
+    loglik = objective.likelihood(params) if exact.loglik is None else exact.loglik
     # A density that has collapsed onto the data is infinite there.
     loglik = jnp.where(on_edge & jnp.isnan(loglik), jnp.inf, loglik)
     status = jnp.where(inside, status, Status.NO_ESTIMATE.value)

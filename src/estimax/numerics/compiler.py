@@ -13,7 +13,7 @@ import jax
 # sum is two to three times faster, and the threads are better spent on other tiles.
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
 if jax.__version_info__ < (0, 12):

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
-from estimax.numerics.vector import LONGEST_UNROLLED, Vector
+from estimax.numerics.lanes import anywhere
+from estimax.numerics.vector import LONGEST_UNROLLED, Vector, select
 
 Matrix = Array | Sequence[Sequence[Array]]
 """A symmetric matrix. A small one may be rows of scalars, of which the lower triangle is read."""
 
-_TINY = 1e-200
+_TINY, _LONGEST_LOOPED = 1e-200, 10
 SINGULAR = 1e-12
 """The share of a diagonal entry below which its pivot counts as zero."""
 
@@ -53,7 +56,7 @@ class Factor(NamedTuple):
 
     def inverse_root(self) -> Array:
         """The upper triangular W with A⁻¹ = W Wᵀ."""
-        scales = Vector.map(lambda pivot: 1 / jnp.sqrt(pivot), self.pivots)
+        scales = Vector.map(lambda pivot: jnp.sqrt(1 / pivot), self.pivots)
         if not scales.is_unrolled:
             return jnp.asarray(self.rows).T * scales.array[None]
         size, zero = len(scales), jnp.zeros_like(scales[0])
@@ -70,6 +73,13 @@ def subtract(matrix: Matrix, other: Array) -> Matrix:
     return matrix - other
 
 
+def transform(matrix: Array, v: Array) -> Array:
+    """`matrix @ v`. A batch of tiny products is faster written out."""
+    if len(v) > LONGEST_UNROLLED:
+        return matrix @ v
+    return sum((matrix[:, j] * v[j] for j in range(1, len(v))), matrix[:, 0] * v[0])
+
+
 def multiply(matrix: Matrix, v: Vector) -> Vector:
     if not v.is_unrolled:
         return Vector([jnp.sum(jnp.asarray(matrix) * v.array[None, :], 1)])
@@ -80,7 +90,33 @@ def multiply(matrix: Matrix, v: Vector) -> Vector:
 def factorize(matrix: Matrix) -> Factor:
     if len(matrix) <= LONGEST_UNROLLED:
         return _factorize_unrolled(matrix)
-    return _factorize_looped(jnp.asarray(matrix))
+    matrix = jnp.asarray(matrix)
+    return (_factorize_looped if len(matrix) <= _LONGEST_LOOPED else _factorize_large)(matrix)
+
+
+@jax.custom_jvp
+def _factorize_large(matrix: Array) -> Factor:
+    # Batched LAPACK calls from several threads can deadlock, each waiting for JAX's thread pool.
+    one_by_one = sequential_vmap(_factorize_definite)
+    factor = lax.platform_dependent(matrix, cpu=one_by_one, default=_factorize_definite)
+    is_sound = (factor.health > SINGULAR).all()
+    return lax.cond(
+        anywhere(~is_sound & jnp.isfinite(matrix).all()),
+        lambda: select(is_sound, factor, _factorize_looped(matrix)),
+        lambda: factor,
+    )
+
+
+_factorize_large.defjvp(lambda matrix, tangent: jax.jvp(_factorize_looped, matrix, tangent))
+
+
+def _factorize_definite(matrix: Array) -> Factor:
+    """By the platform's own Cholesky routine, which gives NaN where repair is needed."""
+    lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
+    roots, diagonal = jnp.diagonal(lower), jnp.diagonal(matrix)
+    rows = lax.linalg.triangular_solve(lower, jnp.eye(len(matrix)), left_side=True, lower=True)
+    parts = (Vector([part]) for part in (roots**2, roots**2 / diagonal, diagonal))
+    return Factor(rows * roots[:, None], *parts)
 
 
 def _repair(pivot: Array, diagonal: Array, coupling: Array | float) -> tuple[Array, Array]:

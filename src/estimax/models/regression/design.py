@@ -5,8 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from estimax.distributions.sample import Sample
 from estimax.models.regression import products
-from estimax.numerics.linalg import factorize
+from estimax.numerics.lanes import anywhere
+from estimax.numerics.linalg import factorize, transform
+from estimax.numerics.vector import select
 
 _MOST_CANCELLATION = 1e12
 """Columns are collinear if some combination of them cancels to one part in this many."""
@@ -37,18 +40,24 @@ class Design(NamedTuple):
     basis: Array
     """Upper triangular."""
     rows: Array
-    """Which are in use."""
+    """How many are in use."""
+    squares: Array
+    """The sum of squares of each column."""
     is_collinear: Array
 
     @staticmethod
     def of(matrix: Array, used: Array | None) -> "Design":
-        rows = jnp.isfinite(matrix).all(1)
+        # Flattened, the transpose is really made, and every later pass runs along whole columns.
+        columns = lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
+        rows = jnp.isfinite(columns).all(0)
         if used is not None:
             rows &= products.rows_in_use(matrix, used)
-        columns = jnp.where(rows[None], matrix.T, 0)
-        basis, is_collinear = _orthonormal_basis(columns)
-        axes = _axes(columns, basis)
-        return Design(columns, axes, products.pair_table(axes), basis, rows, is_collinear)
+        columns = lax.optimization_barrier(jnp.where(rows[None], columns, 0))
+        inner = products.unweighted_gram(columns)
+        basis, is_collinear = _orthonormal_basis(columns, inner)
+        axes = products.recombine(columns, basis)
+        pairs, squares = products.pair_table(axes), jnp.diagonal(inner)
+        return Design(columns, axes, pairs, basis, rows.sum(), squares, is_collinear)
 
     def predict(self, coef: Array) -> Array:
         """X coef."""
@@ -62,7 +71,18 @@ class Design(NamedTuple):
         """Qᵀ diag(weights) Q."""
         return products.gram((self.axes, self.pairs), weights)
 
-    def metric(self, weights: Array) -> Metric:
+    def metric(self, sample: Sample, precision: Array | None) -> Metric:
+        """For each observation weighted by its frequency, and by its `precision` if given."""
+        if precision is not None or sample.weights is not None:
+            return self._metric(sample.weighted(1.0 if precision is None else precision))
+        is_whole, plain = sample.n == self.rows, Metric(jnp.eye(len(self.basis)), self.is_collinear)
+        return lax.cond(
+            anywhere(~is_whole),
+            lambda: select(is_whole, plain, self._metric(sample.frequencies)),
+            lambda: plain,
+        )
+
+    def _metric(self, weights: Array) -> Metric:
         factor = factorize(self.gram(weights))
         is_singular = ~(factor.pivots.min() > _LEAST_SHARE * factor.diagonal.max())
         is_singular |= self.is_collinear | ~(factor.health.min() > 10 * _LEAST_SHARE)
@@ -73,38 +93,35 @@ class Design(NamedTuple):
         return transform(self.basis, position)
 
 
-def transform(matrix: Array, vector: Array) -> Array:
-    """A k × k matrix times a vector."""
-    return products.combine(matrix.T, vector)
-
-
-def _axes(columns: Array, basis: Array) -> Array:
-    return basis.T @ columns
-
-
-def _orthonormal_basis(columns: Array) -> tuple[Array, Array]:
+def _orthonormal_basis(columns: Array, inner: Array) -> tuple[Array, Array]:
     """Cholesky QR, repeated until it is accurate. Each pass removes up to six digits of overlap.
 
     For collinear columns the result is the last sound basis, which still serves under a prior.
     """
-    lengths = jnp.sqrt(jnp.sum(columns**2, 1))
-    is_empty = ~(lengths > 0)
+    lengths = jnp.sqrt(jnp.diagonal(inner))
 
     def cancellation(basis: Array, lengths: Array) -> Array:
         return jnp.max(jnp.sum(jnp.abs(basis) * lengths[:, None], 0))
 
-    def improve(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-        basis, _, _, passes = state
-        inner = products.plain_gram(_axes(columns, basis), jnp.ones(columns.shape[1]))
+    def improve(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        basis, inner, is_open, is_collinear, passes = state
         is_null = ~(jnp.diagonal(inner) > 0)
         change = factorize(inner + jnp.diag(is_null * 1.0)).inverse_root()
-        better = basis @ change
+        better = products.recombine(basis.T, change).T
         is_sound = cancellation(better, lengths) < _MOST_CANCELLATION
         is_accurate = cancellation(change, jnp.sqrt(jnp.diagonal(inner))) < 100
-        is_collinear = ~is_sound | is_null.any() | (~is_accurate & (passes == _MOST_PASSES))
-        return jnp.where(is_sound, better, basis), is_accurate, is_collinear, passes + 1
+        is_collinear |= is_open & (~is_sound | is_null.any())
+        basis = jnp.where(is_open & is_sound, better, basis)
+        is_open &= ~is_accurate & ~is_collinear
+        inner = lax.cond(
+            anywhere(is_open),
+            lambda: products.unweighted_gram(products.recombine(columns, basis)),
+            lambda: inner,
+        )
+        return basis, inner, is_open, is_collinear, passes + 1
 
-    no = jnp.array(False)
-    first = jnp.diag(1 / jnp.where(is_empty, 1, lengths)), no, no, jnp.ones((), int)
-    basis, _, is_collinear, _ = lax.while_loop(lambda s: ~(s[1] | s[2]), improve, first)
-    return basis, is_collinear
+    first = jnp.eye(len(inner)), inner, jnp.array(True), jnp.array(False), jnp.zeros((), int)
+    basis, _, is_open, is_collinear, _ = lax.while_loop(
+        lambda state: anywhere(state[2]) & (state[4] < _MOST_PASSES), improve, first
+    )
+    return basis, is_collinear | is_open

@@ -16,8 +16,9 @@ from estimax.distributions.family import Start
 from estimax.distributions.sample import Sample
 from estimax.models.base import Expansion, Likelihood, Model
 from estimax.models.regression import firth
-from estimax.models.regression.design import Design
+from estimax.models.regression.design import Design, Metric
 from estimax.models.regression.responses import Response
+from estimax.models.regression.warm_up import warmed_up
 from estimax.numerics.derivatives import slope, with_two_slopes
 from estimax.numerics.trees import replace
 from estimax.numerics.vector import Vector
@@ -36,9 +37,9 @@ class RegressionLikelihood(Likelihood):
     prepared: Any
     constant: Array
     rough: Array
-    """The coefficients from one weighted least-squares fit."""
-    is_collinear: Array
-    """On the rows that this dataset uses."""
+    """The position along the design's axes of one weighted least-squares fit."""
+    metric: Metric
+    """Of that fit."""
 
     @classmethod
     def of(
@@ -46,13 +47,13 @@ class RegressionLikelihood(Likelihood):
     ) -> Self:
         sample = replace(sample, known={k: v for k, v in sample.known.items() if k != "X"})
         target, precision = response.linearize(sample)
-        weights = sample.weighted(precision)
-        metric = design.metric(weights)
-        pull = jnp.where(weights > 0, weights * (target - sample.known.get("offset", 0.0)), 0)
-        rough = design.coefficients(metric.solve(design.project(pull)))
+        pull = target - sample.known.get("offset", 0.0)
+        pull = pull if precision is None else jnp.where(precision > 0, precision * pull, 0)
+        metric = design.metric(sample, precision)
+        rough = metric.solve(design.project(sample.weighted(pull)))
         y, known = sample.values, family_known(sample.known)
         prepared, constant = response.prepare(y, known), sample.sum(response.constant(y, known))
-        parts = response, design, sample, prepared, constant, rough, metric.is_singular
+        parts = response, design, sample, prepared, constant, rough, metric
         return cls(model, sample.n, valid, *parts)
 
     def __call__(self, params: Params) -> Array:
@@ -72,8 +73,16 @@ class RegressionLikelihood(Likelihood):
         return self.response.kernel(eta, others, self.prepared)
 
     def starts(self, fixed: Params, screened: bool) -> list[Start]:
-        coef = fixed.get("coef", jnp.where(self.is_collinear, 0, self.rough))
+        coef = fixed.get("coef")
+        if coef is None:
+            position = self._starting_position(fixed)
+            coef = jnp.where(self.metric.is_singular, 0, self.design.coefficients(position))
         return [Start({"coef": coef} | self.response.guess(self._eta(coef), self.sample))]
+
+    def _starting_position(self, fixed: Params) -> Array:
+        others = {name: fixed.get(name, 2.0) for name in self.model.supports if name != "coef"}
+        parts = self.design, self.sample, self.prepared, others
+        return warmed_up(self.response, *parts, self.rough, self.valid & ~self.metric.is_singular)
 
     def filled(self) -> Self:
         sample = self.sample.filled()
@@ -90,7 +99,7 @@ class RegressionLikelihood(Likelihood):
 
     @property
     def unidentified(self) -> dict[str, Array]:
-        return {"coef": self.is_collinear}
+        return {"coef": self.metric.is_singular}
 
     def log_jeffreys(self, params: Params) -> Array:
         eta = params["coef"] @ self.design.columns + self._offset

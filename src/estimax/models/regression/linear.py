@@ -1,12 +1,16 @@
 """Least squares: the closed form of a normal regression."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.scipy.linalg import block_diag
 
 from estimax.distributions.base import Params
 from estimax.distributions.family import ClosedForm
+from estimax.distributions.normal import Normal
+from estimax.models.regression import products
 from estimax.models.regression.likelihood import RegressionLikelihood
+from estimax.numerics.lanes import anywhere
+from estimax.numerics.vector import select
 
 _EPS = float(jnp.finfo(jnp.float64).eps)
 
@@ -19,29 +23,51 @@ class LinearLikelihood(RegressionLikelihood):
     def _residuals(self, coef: Array) -> Array:
         return self.sample.values - self._eta(coef)
 
-    def closed_form(self, fixed: Params) -> ClosedForm:
-        sample, design = self.sample, self.design
-        if "coef" in fixed:
-            sigma = self._sigma(fixed["coef"], sample.sum(self._residuals(fixed["coef"]) ** 2), 0.0)
-            return ClosedForm({"sigma": sigma}, {"sigma": sigma**2 / (2 * self.n)})
-        # Fitting the residuals again recovers the digits that the first fit lost.
-        metric, residuals = design.metric(sample.frequencies), self._residuals(self.rough)
-        pull = design.project(sample.weighted(residuals))
-        step = metric.solve(pull)
-        coef = jnp.where(metric.is_singular, jnp.nan, self.rough + design.coefficients(step))
-        sigma = self._sigma(coef, sample.sum(residuals**2), jnp.sum(pull * step))
-        sigma = fixed.get("sigma", sigma)
-        spread, of_sigma = design.basis @ metric.root, sigma**2 / (2 * self.n)
-        variances = {"coef": sigma**2 * jnp.sum(spread**2, 1), "sigma": of_sigma}
-        covariance = block_diag(sigma**2 * (spread @ spread.T), of_sigma[None, None])
-        return ClosedForm({"coef": coef, "sigma": sigma}, variances, covariance)
+    def _starting_position(self, fixed: Params) -> Array:
+        return self.rough
 
-    def _sigma(self, coef: Array, squares: Array, explained: Array | float) -> Array:
-        """From the residual sum of squares. It is zero if the residuals are only rounding."""
-        design = self.design
-        terms = jnp.sum(coef**2 * jnp.sum(design.columns**2, 1)) / jnp.sum(design.rows)
-        if "offset" in self.sample.known:
-            terms += self.sample.average(self._offset**2)
-        rounding = _EPS**2 * (len(coef) + 1) * terms + 1e-6 * explained / self.n
-        variance = (squares - explained) / self.n
-        return jnp.sqrt(jnp.where(variance <= rounding, 0, variance))
+    def closed_form(self, fixed: Params) -> ClosedForm:
+        if "coef" in fixed:
+            coef = fixed["coef"]
+            variance = self._denoised(self.sample.average(self._residuals(coef) ** 2), coef)
+        else:
+            coef, variance = self.least_squares()
+            coef = jnp.where(self.metric.is_singular, jnp.nan, coef)
+        sigma = fixed.get("sigma", jnp.sqrt(variance))
+        spread = products.recombine(self.design.basis.T, self.metric.root).T
+        of_sigma = sigma**2 / (2 * self.n)
+        return ClosedForm(
+            {"coef": coef, "sigma": sigma},
+            {"coef": sigma**2 * jnp.sum(spread**2, 1), "sigma": of_sigma},
+            block_diag(sigma**2 * (spread @ spread.T), of_sigma[None, None]),
+            self.n * Normal.of(mu=0.0, sigma=sigma).log_density(jnp.sqrt(variance)),
+        )
+
+    def least_squares(self) -> tuple[Array, Array]:
+        """The coefficients, and the mean squared residual."""
+        sample, design = self.sample, self.design
+        coef = design.coefficients(self.rough)
+        residuals = self._residuals(coef)
+        first = coef, sample.average(residuals**2)
+
+        def refined() -> tuple[Array, Array]:
+            # Fitting the residuals recovers the digits that the first fit lost.
+            pull = design.project(sample.weighted(residuals))
+            step = self.metric.solve(pull)
+            better, explained = coef + design.coefficients(step), jnp.sum(pull * step) / self.n
+            variance = jnp.where(explained < (1 - 1e-6) * first[1], first[1] - explained, 0)
+            return select(is_delicate, (better, self._denoised(variance, better)), first)
+
+        is_uneven = jnp.sum(self.metric.root**2) * self.n > 100 * len(coef) * design.rows
+        is_delicate = is_uneven | (first[1] < 1e-4 * self._mean_square_of_terms(coef))
+        return lax.cond(anywhere(is_delicate), refined, lambda: first)
+
+    def _mean_square_of_terms(self, coef: Array) -> Array:
+        """Of the terms that add up to η."""
+        terms = jnp.sum(coef**2 * self.design.squares) / self.design.rows
+        return terms + (self.sample.average(self._offset**2) if "offset" in self.sample.known else 0)
+
+    def _denoised(self, variance: Array, coef: Array) -> Array:
+        """Zero if the residuals are only rounding."""
+        rounding = _EPS**2 * (len(coef) + 1) * self._mean_square_of_terms(coef)
+        return jnp.where(variance <= rounding, 0, variance)

@@ -10,12 +10,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from estimax.numerics.vector import LONGEST_UNROLLED
 
-_LARGEST_PAIR_TABLE = 2**21
+_LARGEST_PAIR_TABLE, _MOST_PAIRED = 2**21, 64
 
 
 def _when_shared(shared: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -44,7 +44,8 @@ def rows_in_use(design: Array, used: Array) -> Array:
 @rows_in_use.def_vmap
 def _rows_in_batch(_size: int, batched: list[bool], design: Array, used: Array) -> tuple[Any, bool]:
     if not batched[0]:
-        return rows_in_use(design, used.any(0)), False
+        in_any = lax.cond(used[0].all(), lambda: used[0], lambda: used.any(0))
+        return rows_in_use(design, in_any), False
     return used, batched[1]
 
 
@@ -67,15 +68,16 @@ def _project_by_product(columns: Array, values: Array) -> Array:
 @_when_shared(_project_by_product)
 def project(columns: Array, values: Array) -> Array:
     """The inner product of each column with `values`."""
-    return jnp.sum(columns * values[None], 1)
+    return jnp.sum(columns * lax.optimization_barrier(values)[None], 1)
 
 
 def pair_table(columns: Array) -> Array | None:
     """The elementwise product of every pair of columns, unless that would take much memory."""
-    first, second = np.tril_indices(len(columns))
-    if len(first) * columns.shape[1] > _LARGEST_PAIR_TABLE:
+    size, length = columns.shape
+    if size * (size + 1) // 2 * length > _LARGEST_PAIR_TABLE or size > _MOST_PAIRED:
         return None
-    return columns[first] * columns[second]
+    # Row i of the lower triangle has its pairs, so each block is one contiguous product.
+    return jnp.concatenate([columns[: i + 1] * columns[i : i + 1] for i in range(size)])
 
 
 def _symmetric(lower: Any, size: int) -> Array:
@@ -91,8 +93,24 @@ def plain_gram(columns: Array, weights: Array) -> Array:
     """The weighted inner product of every pair of columns."""
     if len(columns) > LONGEST_UNROLLED:
         return (columns * weights[None]) @ columns.T
-    pairs = zip(*np.tril_indices(len(columns)), strict=True)
-    return _symmetric([jnp.sum(columns[i] * columns[j] * weights) for i, j in pairs], len(columns))
+    return _inner_products(lax.optimization_barrier(columns * weights[None]), columns)
+
+
+def _inner_products(first: Array, second: Array) -> Array:
+    return lax.optimization_barrier(jnp.sum(first[:, None] * second[None], 2))
+
+
+def unweighted_gram(columns: Array) -> Array:
+    is_long = len(columns) > LONGEST_UNROLLED
+    return columns @ columns.T if is_long else _inner_products(columns, columns)
+
+
+def recombine(columns: Array, basis: Array) -> Array:
+    """The columns of X `basis`."""
+    if len(columns) > LONGEST_UNROLLED:
+        return basis.T @ columns
+    parts = [weights[:, None] * column[None] for weights, column in zip(basis, columns, strict=True)]
+    return lax.optimization_barrier(sum(parts[1:], parts[0]))
 
 
 def _gram_by_product(design: tuple[Array, Array | None], weights: Array) -> Array:

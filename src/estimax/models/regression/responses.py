@@ -15,7 +15,7 @@ from estimax.distributions.base import Params
 from estimax.distributions.bernoulli import Bernoulli
 from estimax.distributions.binomial import Binomial
 from estimax.distributions.family import Family
-from estimax.distributions.gamma import Gamma
+from estimax.distributions.gamma import Gamma, LogMoments
 from estimax.distributions.negative_binomial import NegativeBinomial
 from estimax.distributions.normal import Normal
 from estimax.distributions.poisson import Poisson
@@ -39,7 +39,7 @@ class Response(abc.ABC):
     def inverse_link(self, eta: Array) -> Array: ...
 
     @abc.abstractmethod
-    def linearize(self, sample: Sample) -> tuple[Array, Any]:
+    def linearize(self, sample: Sample) -> tuple[Array, Array | None]:
         """A rough η for each observation and its precision, for a least-squares start."""
 
     def member(self, eta: Array, others: Params, known: dict[str, Array]) -> Family:
@@ -74,8 +74,8 @@ class Identity(Response):
     def inverse_link(self, eta: Array) -> Array:
         return eta
 
-    def linearize(self, sample: Sample) -> tuple[Array, float]:
-        return sample.values, 1.0
+    def linearize(self, sample: Sample) -> tuple[Array, None]:
+        return sample.values, None
 
     def guess(self, eta: Array, sample: Sample) -> Params:
         return {"sigma": jnp.sqrt(sample.average((sample.values - eta) ** 2))}
@@ -91,12 +91,12 @@ class Binary(Response):
     @abc.abstractmethod
     def log_cdf(self, eta: Array) -> Array: ...
 
-    def linearize(self, sample: Sample) -> tuple[Array, Any]:
+    def linearize(self, sample: Sample) -> tuple[Array, Array | None]:
         if self.family is Bernoulli:
             # One Newton step from the constant model, which suits rare events too.
             p = (sample.sum(sample.values) + 0.5) / (sample.n + 1)
             log_odds = log(p / (1 - p)) + (sample.values - p) * (1 / (p * (1 - p)))
-            return self.logit_units * log_odds, 1.0
+            return self.logit_units * log_odds, None
         successes, failures = sample.values + 0.5, sample.known["trials"] - sample.values + 0.5
         precision = jnp.where(successes + failures > 1, 1 / (1 / successes + 1 / failures), 0)
         return self.logit_units * log(successes / failures), precision
@@ -235,8 +235,8 @@ class GammaLog(Log):
     def member(self, eta: Array, others: Params, known: dict[str, Array]) -> Family:
         return Gamma.of(shape=others["shape"], rate=others["shape"] * jnp.exp(-eta))
 
-    def linearize(self, sample: Sample) -> tuple[Array, float]:
-        return log(sample.values), 1.0
+    def linearize(self, sample: Sample) -> tuple[Array, None]:
+        return log(sample.values), None
 
     def prepare(self, y: Array, known: dict[str, Array]) -> Array:
         return log(y)
@@ -249,10 +249,10 @@ class GammaLog(Log):
         return gamma_kernel_peak(shape) + shape * (log_ratio - expm1(log_ratio))
 
     def guess(self, eta: Array, sample: Sample) -> Params:
-        # The variance of log y is trigamma(shape), which is about 1 / shape + 1 / 2 shape².
-        variance = sample.average((log(sample.values) - eta) ** 2)
-        is_exact = variance < 1e-26 * (1 + sample.average(eta**2))
-        shape = (1 + jnp.sqrt(1 + 2 * variance)) / (2 * variance)
+        log_ratio = log(sample.values) - eta
+        gap = sample.average(log_ratio - expm1(log_ratio))
+        is_exact = -gap < 1e-26 * (1 + sample.average(eta**2))
+        shape = Gamma.guess(LogMoments(sample.n, jnp.ones(()), gap), {})["shape"]
         return {"shape": jnp.where(is_exact, jnp.nan, shape)}
 
 
