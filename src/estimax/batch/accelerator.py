@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
-from estimax.batch.devices import Devices, free_memory_of, is_out_of_memory, worker_devices
+from estimax.batch.devices import Device, Devices, free_memory_of, is_out_of_memory, worker_devices
 from estimax.batch.kernel import (
     Outputs,
     Signature,
@@ -37,7 +37,7 @@ class _Share(NamedTuple):
     """The datasets that one device computes."""
 
     datasets: range
-    device: jax.Device
+    device: Device
     arguments: list[Any]
     """On that device, or else `Rows` on the host."""
 
@@ -68,7 +68,7 @@ class WideKernel:
         )
         tasks = [task for turn in turns for task in turn if task]
         workers = min(len(worker_devices([share.device for share in shares])), len(tasks))
-        share_out(lambda _, task: self._run_span(*task, tile, store), tasks, workers)
+        share_out(lambda _, task: self._run_span(task[0], task[1], tile, store), tasks, workers)
 
     def _tile_rows(self, share: _Share, arguments: list[Any]) -> int:
         # Two tiles are under way at once, and half the memory is left for all else.
@@ -132,12 +132,12 @@ class WideKernel:
 def _widest_bytes(jaxpr: Jaxpr) -> int:
     """Of any array in a traced program, such as observations by categories or by nodes."""
     variables = [*jaxpr.invars, *(x for step in jaxpr.eqns for x in step.outvars)]
-    arrays = [x.aval for x in variables if isinstance(x.aval, jax.core.ShapedArray)]
+    arrays: list[Any] = [x.aval for x in variables if hasattr(x.aval, "dtype")]
     inner = [_widest_bytes(part) for step in jaxpr.eqns for part in jaxprs_in_params(step.params)]
     return max([0, *inner, *(x.size * x.dtype.itemsize for x in arrays)])
 
 
-def _divide(arguments: list[Any], size: int, devices: Devices) -> dict[range, jax.Device]:
+def _divide(arguments: list[Any], size: int, devices: Devices) -> dict[range, Device]:
     """As the largest resident array is divided, or else equally."""
     resident = [x for x in arguments if isinstance(x, Rows) and x.is_resident]
     if resident:
@@ -159,7 +159,7 @@ def _shards(rows: Rows) -> dict[range, Any]:
     return {range(x.index[0].start * step, x.index[0].stop * step): x for x in shards}
 
 
-def _moved(argument: Any, datasets: range, device: jax.Device) -> Any:
+def _moved(argument: Any, datasets: range, device: Device) -> Any:
     """What a device needs of an argument. Rows on the host wait until their tile's turn."""
     if not isinstance(argument, Rows):
         return jax.device_put(argument, device)

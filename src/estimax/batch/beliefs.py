@@ -1,5 +1,6 @@
 """A batch's beliefs, and the kernels that put questions to them."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,13 +12,12 @@ from jax import Array
 
 from estimax.batch.dense import Field
 from estimax.batch.job import Job
-from estimax.batch.tiling import Bucket, map_datasets, per_dataset
+from estimax.batch.tiling import Bucket, per_dataset
 from estimax.distributions.base import Params
 from estimax.inference.belief import Belief
 from estimax.inference.maximize import maximize
-from estimax.inference.numerical.belief import NumericalBelief
 from estimax.inference.numerical.view import dimension
-from estimax.inference.posterior import Route, infer, route_of
+from estimax.inference.posterior import Route, attached, infer_detached, route_of
 from estimax.inference.problem import Problem
 from estimax.inference.sequential import infer_path
 from estimax.intervals.base import Limits, tail_of
@@ -38,7 +38,11 @@ class Plan(NamedTuple):
 def plan_for(job: Job, route: Route) -> Plan:
     """Found by tracing, with nothing compiled or computed."""
     buckets = job.buckets and [Bucket(np.arange(0), job.buckets[0].width)]
-    return map_datasets(_plan, (job.problem, Static(route.method)), (0,), buckets).value
+    return (
+        replace(job, shape=(0,), buckets=buckets)
+        .map(_plan, job.problem, Static(route.method))
+        .value
+    )
 
 
 def _plan(problem: Problem, method: Static) -> Static:
@@ -83,7 +87,9 @@ class Beliefs:
         }
         rows = {k: Field(x, job.model.supports[k].rank).rows(shape) for k, x in fixed.items()}
         job = replace(job, shape=shape, fixed=fixed, problem=replace(job.problem, fixed=rows))
-        return Beliefs(job, route, plan, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), path))
+        with jax.enable_x64():
+            stored = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), path)
+        return Beliefs(job, route, plan, stored)
 
     @property
     def is_conjugate(self) -> bool:
@@ -99,7 +105,8 @@ class Beliefs:
         needs_data = self.stored is None or (is_joint and not self.is_conjugate)
         problem, route = (self.job.problem, Static(self.route)) if needs_data else (None, None)
         inputs = Static(question), per_dataset(self.stored), problem, route, arguments
-        return self.job.map(_ask, *inputs, fits_each=max(cost, self.plan.cost))
+        answer = self.job.map(_ask, *inputs, fits_each=max(cost, self.plan.cost))
+        return jax.device_get(answer) if is_joint else answer
 
     def mode(self) -> Params:
         if self.is_conjugate:
@@ -114,8 +121,8 @@ def _with_whole_n(belief: Any, problem: Problem) -> Any:
 
 
 def _stored(problem: Problem, route: Static) -> Belief:
-    belief = _with_whole_n(infer(problem.objective(), route.value), problem)
-    return replace(belief, objective=None) if isinstance(belief, NumericalBelief) else belief
+    estimator = functools.partial(infer_detached, route=route.value)
+    return _with_whole_n(problem.solve(estimator, lambda belief: belief.status), problem)
 
 
 def _path(problem: Problem) -> Belief:
@@ -133,8 +140,7 @@ def _ask(
     question: Static, belief: Belief | None, problem: Problem | None, route: Static, arguments: Any
 ) -> Any:
     if problem is not None:
-        objective = problem.objective()
-        belief = replace(belief, objective=objective) if belief else infer(objective, route.value)
+        belief = attached(belief or _stored(problem, route), problem.objective())
     return question.value(belief, *arguments)
 
 

@@ -39,7 +39,7 @@ def fit_mle(model: Any, data: Any, **options: Any) -> Fit:
         start: Where the solver starts, in the same form.
         optimizer: An optax optimizer. It forces the numerical route.
         max_steps: The most steps that the solver may take.
-        dtype: "float32" makes the passes over the data in single precision.
+        dtype: "float32" makes the passes over the data in single precision, where that is safe.
         device: "cpu", "gpu", "gpu:1" or a list. By default, all the GPUs that JAX sees, if any.
         keep_on_device: Return JAX arrays that stay on the device, in place of NumPy arrays.
     """
@@ -97,7 +97,7 @@ def posterior(
     dtype: Any = "float64",
     **keywords: Any,
 ) -> Posterior:
-    """Each dataset's posterior. The data keywords and `prior` are those of `fit_map`.
+    """Each dataset's posterior. The data keywords, `prior` and `device` are those of `fit_map`.
 
     With no `prior`, a probability gets the uniform one.
 
@@ -138,12 +138,15 @@ def _source(
     axis: Any = -1,
     groups: Any = None,
     categories: Any = None,
+    device: Any = None,
+    keep_on_device: bool = False,
     **keywords: Any,
 ) -> tuple[Source, Layout]:
     """The data and the prior, and how to read later data."""
     model = _concrete_model(model, data)
     categories = _categories(model, categories, prior)
-    datasets = read_datasets(model, data, keywords, Layout(axis, groups, categories))
+    layout = Layout(axis, groups, categories, placement=Placement.of(device, keep_on_device))
+    datasets = read_datasets(model, data, keywords, layout)
     if model.is_sample_of(Categorical):
         # Later data must be read with the same categories, even if they lack some.
         labels = datasets.element_labels or []

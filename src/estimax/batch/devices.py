@@ -2,14 +2,18 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
 from estimax.batch.threads import core_count
 
-Devices = tuple[jax.Device, ...]
+if TYPE_CHECKING:
+    from jaxlib.xla_client import Device
+else:
+    Device = jax.Device
+Devices = tuple[Device, ...]
 
 _ASSUMED_MEMORY = 2**32
 """Of a device that does not report its own."""
@@ -51,7 +55,7 @@ def choose_devices(device: Any = None) -> Devices:
     """
     if device is None:
         device = jax.default_device.value or "auto"
-    if isinstance(device, jax.Device):
+    if isinstance(device, Device):
         return (device,)
     if isinstance(device, str):
         return _named(device)
@@ -93,7 +97,7 @@ def _names(devices: Devices) -> str:
     )
 
 
-def describe_devices(devices: Sequence[jax.Device]) -> str:
+def describe_devices(devices: Sequence[Device]) -> str:
     """Such as "cpu", "gpu:0 (NVIDIA L4)" or "gpu:0, gpu:1 (NVIDIA L4)"."""
     if devices[0].platform != "cpu":
         kinds = dict.fromkeys(device.device_kind for device in devices)
@@ -101,7 +105,7 @@ def describe_devices(devices: Sequence[jax.Device]) -> str:
     return "cpu" if len(_named("cpu")) == 1 else _names(tuple(devices))
 
 
-def is_accelerator(device: jax.Device) -> bool:
+def is_accelerator(device: Device) -> bool:
     """Whether it has memory of its own, and wants one large tile in each call."""
     return device.platform != "cpu"
 
@@ -115,7 +119,7 @@ def is_resident(value: Any) -> bool:
     )
 
 
-def worker_devices(devices: Sequence[jax.Device]) -> list[jax.Device]:
+def worker_devices(devices: Sequence[Device]) -> list[Device]:
     """The device of each worker thread.
 
     A CPU gets a thread per core. An accelerator gets two, so that one transfers while the other
@@ -125,12 +129,12 @@ def worker_devices(devices: Sequence[jax.Device]) -> list[jax.Device]:
     return [devices[worker % len(devices)] for worker in range(count)]
 
 
-def memory_of(device: jax.Device) -> int:
+def memory_of(device: Device) -> int:
     """The bytes that JAX may use on an accelerator."""
     return (device.memory_stats() or {}).get("bytes_limit", _ASSUMED_MEMORY)
 
 
-def free_memory_of(device: jax.Device) -> int:
+def free_memory_of(device: Device) -> int:
     return memory_of(device) - (device.memory_stats() or {}).get("bytes_in_use", 0)
 
 

@@ -17,7 +17,7 @@ from estimax.batch.revisit import FittedBatch
 from estimax.distributions.base import Distribution
 from estimax.inference.climb import Solver
 from estimax.inference.maximize import maximize
-from estimax.inference.objective import Estimate
+from estimax.inference.objective import Estimate, Objective
 from estimax.inference.problem import Problem
 from estimax.intervals.base import Fitted, Statistic
 from estimax.intervals.derived import Derived
@@ -150,11 +150,13 @@ class Fit:
 
 
 def _fit(problem: Problem, solver: Static) -> tuple[Estimate, Likelihood | None, Static]:
-    objective = problem.objective()
-    estimate, route = maximize(objective, solver.value, problem.start)
-    n = estimate.n.astype(int) if problem.data.weights is None else estimate.n
-    statistics = None if objective.likelihood.samples else objective.likelihood
-    return estimate._replace(cov=None, n=n), statistics, Static(route)
+    def fit(objective: Objective) -> tuple[Estimate, Likelihood | None, Static]:
+        estimate, route = maximize(objective, solver.value, problem.start)
+        n = estimate.n.astype(int) if problem.data.weights is None else estimate.n
+        statistics = None if objective.likelihood.samples else objective.likelihood
+        return estimate._replace(cov=None, n=n), statistics, Static(route)
+
+    return problem.solve(fit, lambda result: result[0].status)
 
 
 def _covariance(fitted: Fitted) -> Array:

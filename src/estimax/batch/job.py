@@ -98,10 +98,10 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         arrays["length"] = Rows(partition.lengths.astype(np.int32))
 
     known = {name: arrays.pop(name) for name in model.known_ranks if name in arrays}
-    data = assemble(Observations, **arrays, known=known, dtype=precision)
+    data = assemble(Observations, **arrays, known=known)
     settings = jax.tree.map(lambda field: field.rows_or_shared(shape), settings, is_leaf=_is_field)
     return Job(
-        assemble(Problem, model=model, data=data, **settings),
+        assemble(Problem, model=model, data=data, dtype=precision, **settings),
         shape,
         partition and partition.buckets(),
         datasets.groups,

@@ -56,6 +56,7 @@ class Posterior:
         status: An `estimax.Status` code for each dataset.
         method: The route taken: "conjugate", "quadrature" or "importance".
         effective_draws: The effective sample size of importance sampling, or else None.
+        device: Where it was computed, such as "cpu" or "gpu:0 (NVIDIA L4)".
         groups: The labels of the datasets, as a pandas index, if `groups=` was given.
         categories: What each element of a vector parameter stands for.
     """
@@ -79,7 +80,7 @@ class Posterior:
         if plan.method == "conjugate":
             return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=None))
         # Later questions read the data again, and by then the caller may have reused its arrays.
-        fields = {k: Field(field.array.copy(), field.rank) for k, field in datasets.fields.items()}
+        fields = {k: Field(_copy(field.array), field.rank) for k, field in datasets.fields.items()}
         datasets = datasets._replace(fields=fields)
         if datasets.partition is None:
             job = make_job(datasets, source.prior, fixed, None, dtype)
@@ -92,6 +93,10 @@ class Posterior:
             make_job(source.datasets, source.prior, fixed, None, "float64")
         )
         return Posterior(beliefs, layout, source._replace(datasets=None))
+
+    @property
+    def device(self) -> str:
+        return str(self._job.placement)
 
     @property
     def flat_parameters(self) -> list[str]:
@@ -193,14 +198,14 @@ class Posterior:
         """
         job, axis = self._job, keywords.pop("axis", self._layout.axis)
         categories = keywords.pop("categories", self._layout.categories)
-        layout = Layout(axis, groups, categories, job.groups)
+        layout = Layout(axis, groups, categories, job.groups, job.placement)
         datasets, source = read_datasets(job.model, data, keywords, layout), self._source
         if source.datasets is None:
             prior = Prior((job.shaped(self._beliefs.stored.term),))
             source = Source(datasets, prior, self.log_evidence, self.n)
         else:
             source = source._replace(datasets=joined(source.datasets, datasets))
-        later = Posterior.of(source, layout, self._beliefs.route, job.fixed, job.problem.data.dtype)
+        later = Posterior.of(source, layout, self._beliefs.route, job.fixed, job.problem.dtype)
         if later._job.shape == job.shape:
             later._job, later.groups = replace(later._job, groups=job.groups), job.groups
         warn_of_failures(later.status, stacklevel=2)
@@ -223,11 +228,16 @@ class Posterior:
         return self._job.by_parameter(self._beliefs.ask(question, *arguments))
 
     def _copied(self, values: dict[str, Any]) -> dict[str, Any]:
-        return self._job.by_parameter(jax.tree.map(np.array, values))
+        return self._job.by_parameter(jax.tree.map(_copy, values))
+
+
+def _copy(array: Any) -> Any:
+    """A JAX array cannot change, so it needs none."""
+    return array if isinstance(array, jax.Array) else np.array(array)
 
 
 def _plus(values: np.ndarray, earlier: Any) -> np.ndarray:
-    return values if isinstance(earlier, int) else np.asarray(values + earlier)
+    return values if isinstance(earlier, int) else np.asarray(np.add(values, earlier))
 
 
 def _clashes(length: int, wanted: int) -> bool:

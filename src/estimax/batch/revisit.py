@@ -21,6 +21,7 @@ from estimax.inference.problem import Problem
 from estimax.intervals.base import Fitted
 from estimax.models.base import Likelihood
 from estimax.numerics.trees import Static, replace
+from estimax.numerics.vector import select
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,10 +118,13 @@ def _revisit(
         objective, has_changed = Objective(likelihood, problem.prior, problem.fixed), None
     else:
         objective = problem.objective()
-        tolerance = 1e-6 if problem.data.dtype == "float64" else 1e-3
-        gap = abs(objective.likelihood(estimate.params) - estimate.loglik)
+        tolerance = 1e-6 if problem.dtype == "float64" else 1e-3
+        loglik = objective.likelihood(estimate.params)
+        gap = abs(loglik - estimate.loglik)
         is_same = gap <= tolerance * (abs(estimate.loglik) + estimate.n)
         has_changed = (estimate.status == 0) & ~(is_same & objective.likelihood.valid)
+        if problem.dtype == "float32":
+            estimate = estimate._replace(loglik=select(is_same, loglik, estimate.loglik))
     estimate = estimate._replace(n=estimate.n.astype(float))
     if solver is not None:
         estimate = estimate._replace(cov=maximize(objective, solver.value, problem.start)[0].cov)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from estimax.batch.devices import Devices, worker_devices
+from estimax.batch.devices import Device, Devices, worker_devices
 from estimax.batch.kernel import (
     Leaf,
     Outputs,
@@ -96,7 +96,7 @@ class SlabKernel:
         self.slab = self.tile * max(min(_SLAB_ELEMENTS // widest, _MOST_SLAB_ROWS) // self.tile, 1)
         self._packing = _Packing(self.outputs.leaves, self.slab)
         self._on_slab = tiled_jit(self._loop_over_tiles, "cpu", donate_argnums=0)
-        self._idle: dict[jax.Device, list[_Workspace]] = {}
+        self._idle: dict[Device, list[_Workspace]] = {}
         self._keeps_workspaces = self.slab * widest <= _SLAB_ELEMENTS
 
     def run(self, arguments: list[Any], size: int, devices: Devices, store: Store) -> None:
@@ -120,7 +120,7 @@ class SlabKernel:
         shared: list[np.ndarray],
         span: range,
         size: int,
-        device: jax.Device,
+        device: Device,
         store: Store,
     ) -> None:
         idle = self._idle.setdefault(device, [])
@@ -155,7 +155,7 @@ class SlabKernel:
 
         return lax.fori_loop(0, numbers[0], add_tile, outputs)
 
-    def _new_workspace(self, device: jax.Device) -> _Workspace:
+    def _new_workspace(self, device: Device) -> _Workspace:
         inputs = [
             aligned_empty(self.slab * leaf.size + 2 * ALIGNMENT // leaf.dtype.itemsize, leaf.dtype)
             for leaf in self._per_dataset

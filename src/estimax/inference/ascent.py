@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
 
-from estimax.numerics.lanes import anywhere
+from estimax.numerics.lanes import loop_while
 from estimax.numerics.vector import select
 
 
@@ -26,19 +26,19 @@ def ascend(
     """
     optimizer = optax.with_extra_args_support(optimizer)
 
-    def step(carry: tuple[Any, Any, Array, Array]) -> tuple[Any, Any, Array, Array]:
-        position, before, runs, count = carry
+    def step(carry: tuple[Any, Any, Array], _: Array) -> tuple[Any, Any, Array]:
+        position, before, runs = carry
         gradient, extras = measure(position)
         updates, state = optimizer.update(gradient, before, position, **extras)
         # The datasets of a tile step together, and one that has finished keeps its state.
         position, state = select(
             runs, (optax.apply_updates(position, updates), state), (position, before)
         )
-        return position, state, is_running(state), count + 1
+        return position, state, is_running(state)
 
     state = optimizer.init(position)
-    first = position, state, is_running(state), jnp.zeros((), int)
-    return lax.while_loop(lambda carry: anywhere(carry[2]) & (carry[3] < max_steps), step, first)[1]
+    first = position, state, is_running(state)
+    return loop_while(lambda carry: carry[2], step, first, max_steps)[1]
 
 
 class Flattest(NamedTuple):

@@ -12,6 +12,7 @@ from jax import Array
 from estimax.distributions.base import Distribution, Params
 from estimax.inference.belief import Belief
 from estimax.inference.conjugate import PAIRS, Pair, find_pair, updated_term
+from estimax.inference.numerical.belief import NumericalBelief
 from estimax.inference.numerical.importance import by_importance_sampling
 from estimax.inference.numerical.quadrature import by_quadrature
 from estimax.inference.numerical.view import dimension
@@ -96,6 +97,15 @@ def infer(objective: Objective, route: Route | None = None) -> Belief:
             return by_quadrature(objective)
         case _:
             return by_importance_sampling(objective, route.draws, route.seed)
+
+
+def infer_detached(objective: Objective, route: Route | None = None) -> Belief:
+    """The belief without the data that a numerical one holds."""
+    return attached(infer(objective, route), None)
+
+
+def attached(belief: Belief, objective: Objective | None) -> Belief:
+    return replace(belief, objective=objective) if isinstance(belief, NumericalBelief) else belief
 
 
 def _by_conjugacy(objective: Objective) -> ConjugateBelief:

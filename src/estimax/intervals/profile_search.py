@@ -21,7 +21,7 @@ from estimax.intervals.profile_moves import Bracket, Goal, Outcome, Parabola, ne
 from estimax.intervals.ridge import Ridge
 from estimax.numerics import vector
 from estimax.numerics.derivatives import MOST_NESTED
-from estimax.numerics.lanes import anywhere
+from estimax.numerics.lanes import anywhere, loop_while
 from estimax.numerics.linalg import multiply
 from estimax.numerics.trees import replace
 from estimax.numerics.vector import Vector, select
@@ -120,8 +120,7 @@ def _follow(
     newton = damped_newton(terrain)
     fresh = newton.init(chart.origin)
 
-    def turn(carry: tuple[_Search, Array]) -> tuple[_Search, Array]:
-        state, count = carry
+    def turn(state: _Search, count: Array) -> _Search:
         here = state.finding.position
         loss, gradient, hessian = lax.optimization_barrier(ridge.loss_derivatives(objective, here))
         pull, curvature = chart.hold(gradient, hessian)
@@ -158,12 +157,11 @@ def _follow(
         outcome = jnp.where(is_unbounded, Outcome.ENDLESS.value, outcome)
         position = select(moves, move.position, select(fails, state.base + shorter, here + step))
         bracket = state.bracket._replace(stride=jnp.where(fails, stride, state.bracket.stride))
-        following = _Search(
+        return _Search(
             select(is_searching(state), Finding(position, outcome), state.finding),
             *select(moves, (here, loss, move.bracket), (state.base, state.base_loss, bracket)),
             *select(moves | fails, (fresh, 0), (climber, state.climbs + 1)),
         )
-        return following, count + 1
 
     def is_searching(state: _Search) -> Array:
         return state.finding.outcome == Outcome.SEARCHING.value
@@ -171,10 +169,7 @@ def _follow(
     inf, zero = jnp.array(jnp.inf), jnp.array(0)
     outcome = jnp.where(is_wanted, Outcome.SEARCHING.value, Outcome.LOST.value)
     bracket = Bracket(-inf, inf, zero > 0, jnp.where(ridge.is_logarithmic, 2.0, 8 * ridge.unit))
-    end, _ = lax.while_loop(
-        lambda carry: anywhere(is_searching(carry[0])) & (carry[1] < _MOST_TURNS),
-        turn,
-        (_Search(Finding(start, outcome), start, inf, bracket, fresh, zero), zero),
-    )
+    first = _Search(Finding(start, outcome), start, inf, bracket, fresh, zero)
+    end = loop_while(is_searching, turn, first, _MOST_TURNS)
     position, outcome = end.finding
     return Finding(position, jnp.where(is_searching(end), Outcome.LOST.value, outcome))

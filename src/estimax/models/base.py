@@ -66,6 +66,10 @@ class Model(abc.ABC):
     def allows_censoring(self) -> bool:
         return False
 
+    @property
+    def allows_float32(self) -> bool:
+        return True
+
     def is_sample_of(self, *families: type[Family]) -> bool:
         """Whether the observations are independent draws from one of these families."""
         return False

@@ -5,14 +5,17 @@ import operator
 from collections.abc import Callable
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from estimax.distributions.sample import Sample
+from estimax.models.resolution import suits_float32
 from estimax.numerics.supports import NON_NEGATIVE
 from estimax.numerics.trees import replace
 
 _INVALID = 2**32
+_EXACT_IN_FLOAT32 = (jnp.float32, jnp.bool_, jnp.int8, jnp.uint8, jnp.int16, jnp.uint16)
 
 
 class Observations(eqx.Module):
@@ -31,14 +34,25 @@ class Observations(eqx.Module):
     complete: bool = eqx.field(default=False, static=True)
     """A promise that no value is missing or invalid, which leaves the checks out."""
     dtype: str = eqx.field(default="float64", static=True)
-    """The precision of the passes over the data."""
+    """The precision of the passes. In float32, data that it cannot resolve are not valid."""
 
     def clean(self, admits: Callable[[Sample], Array]) -> tuple[Sample, Array]:
         """The usable observations, and whether all of them are valid by `admits`."""
+        if self.dtype == "float64":
+            return self._clean(admits, float)
+        checked = replace(self, complete=False)
+        sample, valid = checked._clean(admits, jnp.float32)
+        fields = jax.tree.leaves((self.values, self.weights, self.censored, self.known))
+        if any(jnp.result_type(field) not in _EXACT_IN_FLOAT32 for field in fields):
+            unrounded, is_valid_unrounded = checked._clean(admits, float)
+            return sample, valid & is_valid_unrounded & suits_float32(unrounded)
+        return sample, valid & suits_float32(sample)
+
+    def _clean(self, admits: Callable[[Sample], Array], dtype: type) -> tuple[Sample, Array]:
         size = len(self.values)
 
         def cast(field: Array) -> Array:
-            return jnp.asarray(field).astype(jnp.result_type(self.dtype))
+            return jnp.asarray(field).astype(dtype)
 
         def per_row(field: Array | None) -> Array | None:
             return None if field is None else jnp.broadcast_to(cast(field), (size,))

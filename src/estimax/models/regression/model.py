@@ -107,9 +107,13 @@ class Regression(Model):
         others = {k: jnp.asarray(params[k])[..., None] for k in self.supports if k != "coef"}
         return self.response.member(eta, others, family_known(known))
 
+    @property
+    def allows_float32(self) -> bool:
+        """It would lose an ill-conditioned design."""
+        return False
+
     def clean(self, data: Observations) -> tuple[Sample, Array]:
-        # Single precision would lose an ill-conditioned design.
-        return replace(data, dtype="float64").clean(self._admits)
+        return data.clean(self._admits)
 
     def _admits(self, sample: Sample) -> Array:
         is_finite = jnp.isfinite(sample.known["X"]).all(1)
