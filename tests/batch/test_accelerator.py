@@ -1,7 +1,11 @@
 """The accelerator's code path, run on a CPU device."""
 
+import os
 import pickle
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -187,3 +191,37 @@ def test_ragged_and_empty_batches_can_keep_their_results(is_accelerated, request
         fit = ex.fit_mle(ex.Exponential, [[1.0, 3.0], [-1.0], [4.0]], keep_on_device=True)
     assert isinstance(fit.status, jax.Array)
     assert_same(fit.params["rate"], np.array([0.5, np.nan, 0.25]))
+
+
+def test_a_posterior_can_stay_on_the_device(request):
+    def answers(post):
+        later = post.update(counts[:, :3])
+        return (
+            post.log_evidence,
+            post.mean(),
+            later.mean(),
+            later.log_evidence,
+            post.predictive.mean(),
+        )
+
+    counts = np.round(X)
+    expected = answers(ex.posterior(ex.Poisson, counts, ex.Gamma(2, 1e-6)))
+    request.getfixturevalue("accelerator")
+    post = ex.posterior(ex.Poisson, on_device(counts), ex.Gamma(2, 1e-6), keep_on_device=True)
+    assert isinstance(post.mean()["rate"], jax.Array)
+    assert post.device.startswith("cpu")
+    assert_same(answers(post), expected)
+
+
+def test_several_devices():
+    """In another process, since each device would compile every other test's kernels again."""
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        Path(__file__).with_name("on_three_devices.py"),
+    ]
+    settings = os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    run = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout

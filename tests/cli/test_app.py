@@ -42,3 +42,11 @@ def test_a_mistake_is_one_message_on_standard_error(estimax):
     result = estimax("summarize", "absent\x1b.csv", "--truth", 1)
     assert (result.exit_code, result.stdout) == (1, "")
     assert result.stderr == "Error: absent\\x1b.csv: No such file or directory\n"
+
+
+def test_fit_says_which_device_it_used_and_refuses_a_missing_one(estimax):
+    command = ["fit", "-", "--family", "exponential", "--interval", "wald", "--device"]
+    assert "Ran on cpu." in estimax(*command, "cpu", input="value\n1\n3\n").stderr
+    refused = estimax(*command, "gpu:99", input="value\n1\n3\n")
+    assert refused.exit_code != 0
+    assert "'gpu:99' is not available" in refused.stderr

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from estimax.cli import options
+from estimax.cli.messages import tell
 from estimax.cli.options import column_option, option
 from estimax.cli.output import check_names, check_not_input, check_out, deliver
 from estimax.tables.text import quoted
@@ -61,6 +62,7 @@ def fit(
         str | None, option("Such as wald; by default the best for the family.", "NAME", _METHOD)
     ] = None,
     level: options.Level = 0.95,
+    device: options.Device = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
     decimal: options.Decimal = None,
@@ -97,13 +99,17 @@ def fit(
         success,
         category or (),
     )
-    method = fitting.choose_method(family, roles, estimator, prior or (), fixed or (), interval)
+    method = fitting.choose_method(
+        family, roles, estimator, prior or (), fixed or (), interval, device
+    )
     if plot:
         from estimax.cli import pictures
 
         plot_kind = pictures.check_picture(plot, plot_kind, method)
     request = Request([*roles.column_names, *by], (), sheet, encoding, decimal, missing or ())
     outcome = fitting.fit_file(file, request, roles, by, method, level)
+    if device or outcome.result.device != "cpu":
+        tell(f"Ran on {outcome.result.device}.")
     deliver(outcome.frame, out, outcome.frame.shape[1] - len(RESULT_COLUMNS) + 1)
     if plot:
         from estimax.cli import pictures

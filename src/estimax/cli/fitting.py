@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from estimax.batch import calls
+from estimax.batch.devices import Devices, choose_devices
 from estimax.batch.tiling import on_progress
 from estimax.cli.fit_data import Roles, estimator_arguments
 from estimax.cli.priors import parse_fixed, parse_priors
@@ -39,6 +40,7 @@ class Method:
     prior: Any
     fixed: dict[str, float] | None
     interval: str | None
+    device: Devices
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def choose_method(
     priors: Sequence[str],
     fixed: Sequence[str],
     interval: str | None,
+    device: str | None,
 ) -> Method:
     """Check everything that can be checked without reading the file."""
     name = choose("--family", family, [*FAMILIES, *REGRESSIONS], "family")
@@ -79,7 +82,9 @@ def choose_method(
         interval = intervals.choose_method(interval, model)
     names = list(model.supports)
     prior = "firth" if is_firth else parse_priors(priors, names)
-    return Method(family, model, estimator, prior, parse_fixed(fixed, names), interval)
+    return Method(
+        family, model, estimator, prior, parse_fixed(fixed, names), interval, choose_devices(device)
+    )
 
 
 def _check_roles(roles: Roles, family: str, model: Model) -> None:
@@ -110,6 +115,7 @@ def fit_file(
     if columns.datasets:
         data = np.asarray(data).reshape(*columns.datasets, -1)
     settings = {"fixed": method.fixed, "groups": None if found is None else found.codes}
+    settings["device"] = method.device
     settings |= {} if method.prior is None else {"prior": method.prior}
 
     estimate = ESTIMATORS[method.estimator]

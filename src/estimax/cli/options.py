@@ -32,6 +32,9 @@ Out = Annotated[
     option("Write a .csv, .tsv, .parquet or .xlsx file, or CSV to standard output for -.", "FILE"),
 ]
 Level = Annotated[float, option("The level of the intervals.", "NUMBER")]
+Device = Annotated[
+    str | None, option("cpu, gpu, or one such as gpu:1; by default any GPUs.", "NAME")
+]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
 Encoding = Annotated[str, option("The encoding of a text file.", "NAME", READING)]
 Decimal = Annotated[

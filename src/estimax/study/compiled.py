@@ -1,5 +1,6 @@
 """Kernels compiled once, however many threads and studies ask for them."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Hashable
@@ -7,7 +8,8 @@ from typing import Any
 
 import jax
 
-from estimax.numerics.compiler import tiled_jit
+from estimax.batch import devices
+from estimax.numerics.compiler import tiled_jit, wide_tiles
 
 _KERNELS_KEPT = 128
 _lookup = threading.Lock()
@@ -20,7 +22,7 @@ class _Entry:
 
 
 @functools.lru_cache(_KERNELS_KEPT)
-def _entry(_name: Hashable, _device: jax.Device) -> _Entry:
+def _entry(_name: Hashable, _device: jax.Device, _is_wide: bool) -> _Entry:
     return _Entry()
 
 
@@ -28,11 +30,13 @@ def compiled(
     name: Hashable, function: Callable[..., Any], device: jax.Device, *example: Any
 ) -> Callable[..., Any]:
     """`function`, compiled for arguments like `example`. `name` must identify both."""
+    is_wide = devices.is_accelerator(device)
     with _lookup:
-        entry = _entry(name, device)
+        entry = _entry(name, device, is_wide)
     with entry.lock:
         if entry.kernel is None:
             here = jax.sharding.SingleDeviceSharding(device)
             jitted = tiled_jit(function, device.platform, in_shardings=here, out_shardings=here)
-            entry.kernel = jitted.lower(*example).compile()
+            with wide_tiles() if is_wide else contextlib.nullcontext():
+                entry.kernel = jitted.lower(*example).compile()
     return entry.kernel

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,8 +13,9 @@ from estimax.inference.belief import Belief
 from estimax.inference.conjugate import find_pair
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate, Objective
-from estimax.inference.posterior import infer
+from estimax.inference.posterior import attached, infer_detached
 from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.inference.single_precision import in_single_precision
 from estimax.intervals.base import Fitted, Limits, sided_limits
 from estimax.intervals.bootstrap import Resampling
 from estimax.intervals.credible import CREDIBLE_METHODS
@@ -68,17 +69,20 @@ def apply_methods(
                 continue
             if method["fit"] not in fits:
                 objective = _objective(method, replication, likelihoods)
-                fits[method["fit"]] = _fit(method["estimator"], objective)
+                fits[method["fit"]] = _fit(method, objective, replication)
             reports[name] = _report(method, fits[method["fit"]], replication)
     return reports
 
 
 def _objective(
-    method: dict[str, Any], replication: Replication, shared: dict[Model, Likelihood]
+    method: dict[str, Any],
+    replication: Replication,
+    shared: dict[Model, Likelihood],
+    dtype: str = "float64",
 ) -> Objective:
     model = model_of(method)
     if model not in shared:
-        shared[model] = _likelihood(model, method, replication)
+        shared[model] = _likelihood(model, method, replication, dtype)
     model, prior = shared[model].model, method.get("prior")
     if prior is None and method["estimator"] == "posterior":
         prior = default_prior(model)
@@ -92,10 +96,18 @@ def _objective(
     return Objective(shared[model_of(method)], prior, method["fixed"])
 
 
-def _fit(estimator: str, objective: Objective) -> _Fit:
-    if estimator == "posterior":
-        return _Fit(objective, infer(objective))
-    result = maximize(objective)[0]
+def _fit(method: dict[str, Any], objective: Objective, replication: Replication) -> _Fit:
+    def solve(estimator: Callable[[Objective], Any]) -> Any:
+        is_narrow = method["dtype"] == "float32" and objective.likelihood.model.allows_float32
+        if replication.has_summary or not is_narrow:
+            return estimator(objective)
+        return in_single_precision(
+            estimator, lambda dtype: _objective(method, replication, {}, dtype), lambda x: x.status
+        )
+
+    if method["estimator"] == "posterior":
+        return _Fit(objective, attached(solve(infer_detached), objective))
+    result = solve(lambda objective: maximize(objective)[0])
     params, stderr, status = lax.optimization_barrier((result.params, result.stderr, result.status))
     return _Fit(objective, result._replace(params=params, stderr=stderr, status=status))
 
@@ -105,7 +117,9 @@ def _check_length(name: str, value: Any, shape: tuple[int, ...]) -> None:
         raise ValueError(f"{name} has {len(value)} values, and the parameter has shape {shape}")
 
 
-def _likelihood(model: Model, method: dict[str, Any], replication: Replication) -> Likelihood:
+def _likelihood(
+    model: Model, method: dict[str, Any], replication: Replication, dtype: str
+) -> Likelihood:
     values = replication.values
     is_own = is_own_model(method, values)
     if is_own and replication.has_summary:
@@ -120,7 +134,7 @@ def _likelihood(model: Model, method: dict[str, Any], replication: Replication) 
     elif "p" in model.supports and model.supports["p"].rank:  # labels do not say how many there are
         target = method["truth"].get("p", "p")
         lengths["values"] = len(values[target] if isinstance(target, str) else target)
-    data = replace(data, complete=is_own and replication.is_clean)
+    data = replace(data, complete=is_own and replication.is_clean, dtype=dtype)
     return model.sized(lengths).likelihood(data)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from estimax.batch import devices
+from estimax.batch.kernel import power_of_two_within
 from estimax.study.compiled import compiled
 from estimax.study.count_tables import thresholds
 from estimax.study.ledger import Piece
@@ -19,7 +20,7 @@ from estimax.study.source import Chance, Layout, is_drawn, no_chance
 from estimax.study.tally import FIELDS, Outcomes, merge, tally
 
 _TILES_PER_CALL = 128
-_LARGEST_ACCELERATOR_TILE, _ACCELERATOR_BYTES_PER_NUMBER = 2**18, 512
+_ACCELERATOR_TILES, _ACCELERATOR_BYTES_PER_NUMBER = (2**12, 2**15, 2**18), 512
 _MOST_UNMERGED_CALLS = 64
 
 
@@ -39,7 +40,7 @@ class Simulated(Route):
     def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
         while True:
             shrunk_by = self._shrunk_by
-            tile = max(self._tile(device) // shrunk_by, 1)
+            tile = max(self._tile(device, tasks) // shrunk_by, 1)
             try:
                 return [self._run(task, tile, device) for task in tasks]
             except (jax.errors.JaxRuntimeError, ValueError) as error:
@@ -93,12 +94,16 @@ class Simulated(Route):
         outcomes = np.concatenate(columns, axis=-1) if columns else None
         return Piece(span, merge(np.concatenate(tallies)).copy(), outcomes)
 
-    def _tile(self, device: jax.Device) -> int:
+    def _tile(self, device: jax.Device, tasks: Sequence[Task]) -> int:
         if not devices.is_accelerator(device):
             return self.cpu_tile
         room = devices.memory_of(device)
         rows = room // (_ACCELERATOR_BYTES_PER_NUMBER * self.numbers * max(self.efforts))
-        return 1 << min(max(rows, 1), _LARGEST_ACCELERATOR_TILE).bit_length() - 1
+        longest = max(task.span.stop - task.span.start for task in tasks)
+        enough = next(
+            (tile for tile in _ACCELERATOR_TILES if tile >= longest), _ACCELERATOR_TILES[-1]
+        )
+        return power_of_two_within(min(rows, enough))
 
     def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(replicate, (None, None, 0), out_axes=1)

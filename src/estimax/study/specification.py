@@ -32,6 +32,7 @@ class Study(pydantic.BaseModel):
         target_mcse: Stop a cell once the Monte Carlo error of its coverage is this small.
             `replications` is then the cap, and is a million by default.
         keep_replicates: Write every fit to Parquet files in the study's folder.
+        dtype: The precision of the fits' passes over the data. Draws and tallies are in float64.
     """
 
     model_config = pydantic.ConfigDict(frozen=True)
@@ -41,6 +42,7 @@ class Study(pydantic.BaseModel):
     level: Any = 0.95
     target_mcse: float | None = pydantic.Field(None, gt=0, lt=0.5)
     keep_replicates: bool = False
+    dtype: Literal["float64", "float32"] = "float64"
     data: dict[str, Any]
     methods: dict[str, Any]
 
@@ -92,7 +94,8 @@ class Study(pydantic.BaseModel):
     def parsed(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         """The data and the methods in the form that `values` describes."""
         data = parse_data(self.data)
-        return data, parse_methods(self.methods, data, parse_level("level", self.level))
+        methods = parse_methods(self.methods, data, parse_level("level", self.level))
+        return data, {name: method | {"dtype": self.dtype} for name, method in methods.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The study in JSON's types. Python code appears as `<its name>`."""
