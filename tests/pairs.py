@@ -28,7 +28,11 @@ class Case(NamedTuple):
 
     def log_prob(self, x, *params):
         member = self.oracle(*params)
-        return member.logpmf(x) if hasattr(member, "logpmf") and self.family.support.integer else member.logpdf(x)
+        return (
+            member.logpmf(x)
+            if hasattr(member, "logpmf") and self.family.support.integer
+            else member.logpdf(x)
+        )
 
     def dense(self):
         def log_density(*params):
@@ -39,7 +43,9 @@ class Case(NamedTuple):
 
 def _share(family, data, oracle, **known):
     edges = {"p": np.linspace(0, 1, 20_001)}
-    return Case(family, ex.Beta(2.5, 3), data, oracle, stats.beta(2.5, 3).logpdf, edges, known=known)
+    return Case(
+        family, ex.Beta(2.5, 3), data, oracle, stats.beta(2.5, 3).logpdf, edges, known=known
+    )
 
 
 def _rate(family, data, oracle, options, **known):
@@ -79,13 +85,17 @@ SCALAR_CASES = {
     "geometric": _share(ex.Geometric, [3, 0, 5, 1, 2], lambda p: stats.geom(p, -1)),
     "poisson": _rate(ex.Poisson, [3, 0, 5, 1, 2], lambda r: stats.poisson(2 * r), {}, exposure=2),
     "exponential": _rate(ex.Exponential, WAITS, lambda r: stats.expon(0, 1 / r), {}),
-    "gamma": _rate(ex.Gamma, WAITS, lambda r: stats.gamma(2.5, 0, 1 / r), {"fixed": {"shape": 2.5}}),
+    "gamma": _rate(
+        ex.Gamma, WAITS, lambda r: stats.gamma(2.5, 0, 1 / r), {"fixed": {"shape": 2.5}}
+    ),
     **_normal(ex.Normal, WAITS, stats.norm),
     **_normal(ex.LogNormal, WAITS, lambda mu, sigma: stats.lognorm(sigma, 0, np.exp(mu))),
 }
 ALPHA = np.array([1.5, 2, 3])
 COUNTS = [[2, 0, 1], [0, 0, 3], [1, 1, 1], [3, 0, 0], [0, 1, 2]]
 CASES = SCALAR_CASES | {
-    "categorical": Case(ex.Categorical, ex.Dirichlet(ALPHA), [0, 2, 2, 1, 2], None, None, {}, {"categories": 3}),
+    "categorical": Case(
+        ex.Categorical, ex.Dirichlet(ALPHA), [0, 2, 2, 1, 2], None, None, {}, {"categories": 3}
+    ),
     "multinomial": Case(ex.Multinomial, ex.Dirichlet(ALPHA), COUNTS, None, None, {}),
 }

@@ -28,7 +28,9 @@ def _lower_limit(a, b, log_beta):
     """The logit of the 2.5% point, by Halley steps from Abramowitz and Stegun's 26.5.22."""
     z, left, right = 1.959963984540054, 1 / (2 * a - 1), 1 / (2 * b - 1)
     h, c = 2 / (left + right), (z * z - 3) / 6
-    v = math.log(a / b) - 2 * (z * math.sqrt(h + c) / h - (right - left) * (c + 5 / 6 - 2 / (3 * h)))
+    v = math.log(a / b) - 2 * (
+        z * math.sqrt(h + c) / h - (right - left) * (c + 5 / 6 - 2 / (3 * h))
+    )
     for _ in range(20):
         odds = math.exp(v)
         x = odds / (1 + odds)

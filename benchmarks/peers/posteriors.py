@@ -30,7 +30,10 @@ def summarize(z, density, centre, unit, transform):
     The CDF is the trapezoid rule with its end correction, inverted on a cubic Hermite spline.
     """
     step, rows = z[1] - z[0], np.arange(len(density))
-    weights, values = density / density.sum(1, keepdims=True), transform(centre[:, None] + unit[:, None] * z)
+    weights, values = (
+        density / density.sum(1, keepdims=True),
+        transform(centre[:, None] + unit[:, None] * z),
+    )
     mean = np.einsum("ij,ij->i", weights, values)
     sd = np.sqrt(np.einsum("ij,ij->i", weights, (values - mean[:, None]) ** 2))
     cdf = weights.cumsum(1) - weights / 2
@@ -84,7 +87,9 @@ def weibull_grid(x, nodes=37):
     z = np.linspace(-7.5, 7.5, nodes)
     centres = np.log(shape), mean + np.log(np.exp(shape[:, None] * y).mean(1)) / shape
     units = np.full(len(x), 0.78 / np.sqrt(n)), 1.05 / np.sqrt(n) / shape
-    u, v = (centre[:, None] + unit[:, None] * z for centre, unit in zip(centres, units, strict=True))
+    u, v = (
+        centre[:, None] + unit[:, None] * z for centre, unit in zip(centres, units, strict=True)
+    )
     shapes, offsets = np.exp(u), (v - mean[:, None])[:, None]
     sums = np.exp(shapes[:, :, None] * y[:, None]).sum(2)
     scaled = -shapes[:, :, None] * offsets

@@ -40,7 +40,9 @@ def dirichlet(scale):
         return post.mean()["p"], post.std()["p"], post.log_evidence
 
     peers = _numpy_peers("NumPy", posteriors.dirichlet, 2048, counts)
-    peers.append(Peer("Numba", "tuned", lambda: numba_posteriors.dirichlet(counts, posteriors.ALPHA)))
+    peers.append(
+        Peer("Numba", "tuned", lambda: numba_posteriors.dirichlet(counts, posteriors.ALPHA))
+    )
     return Workload(f"{count:,} × 20", run, peers)
 
 
@@ -115,8 +117,13 @@ def weibull(scale):
         shape = numpyro.sample("shape", dist.LogNormal(0, 1))
         numpyro.sample("x", dist.Weibull(numpyro.sample("scale", dist.Gamma(2, 0.5)), shape), obs=x)
 
-    peers = [*_numpy_peers("NumPy grid", posteriors.weibull_grid, 64, x), _nuts(model, list(prior), x)]
-    return Workload(f"{len(x):,} × 50", lambda: _summaries(ex.posterior(ex.Weibull, x, prior)), peers, _agree)
+    peers = [
+        *_numpy_peers("NumPy grid", posteriors.weibull_grid, 64, x),
+        _nuts(model, list(prior), x),
+    ]
+    return Workload(
+        f"{len(x):,} × 50", lambda: _summaries(ex.posterior(ex.Weibull, x, prior)), peers, _agree
+    )
 
 
 WORKLOADS = {

@@ -35,6 +35,10 @@ from .distributions.log_student_t import LogStudentT as LogStudentT
 from .distributions.logistic import Logistic as Logistic
 from .distributions.logit_normal import LogitNormal as LogitNormal
 from .distributions.multinomial import Multinomial as Multinomial
+from .distributions.multivariate_normal import MultivariateNormal as MultivariateNormal
+from .distributions.multivariate_normal_inverse_gamma import (
+    MultivariateNormalInverseGamma as MultivariateNormalInverseGamma,
+)
 from .distributions.negative_binomial import NegativeBinomial as NegativeBinomial
 from .distributions.normal import Normal as Normal
 from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -19,7 +20,7 @@ from estimax.inference.climb import Solver
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate
 from estimax.inference.posterior import Belief, Route, infer
-from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.inference.prior_parsing import default_prior, parse_prior, prior_for
 from estimax.inference.problem import Problem
 from estimax.intervals import likelihood_ratio
 from estimax.intervals.base import Fitted, Limits, check_side, tail_of
@@ -180,9 +181,9 @@ def _problem(
     check_keywords(model, set(keywords))
     if values.ndim != 1 + model.observation_rank:
         raise ValueError(f"data of shape {values.shape} is not one dataset. Use jax.vmap for more.")
-    parsed = None if prior is None else parse_prior(prior, model.supports, fixed or ())
     known = {name: keywords.pop(name) for name in model.known_ranks if name in keywords}
     lengths = {name: value.shape[-1] for name, value in known.items() if model.known_ranks[name]}
+    parsed = None if prior is None else prior_for(model.sized(lengths), prior, fixed or ())
     if model.is_sample_of(Categorical):
         if categories is None and parsed is None:
             raise TypeError("A traced categorical fit needs `categories=`, the number of them.")

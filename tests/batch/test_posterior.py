@@ -13,7 +13,9 @@ SEVEN_IN_TEN = [1] * 7 + [0] * 3
 
 
 def coin(heads, flips, prior):
-    return ex.posterior(ex.Binomial, np.array(heads, float), prior, trials=np.array(flips, float), axis=())
+    return ex.posterior(
+        ex.Binomial, np.array(heads, float), prior, trials=np.array(flips, float), axis=()
+    )
 
 
 def beta(a, b):
@@ -30,7 +32,9 @@ def test_textbook_results():
     assert ex.fit_mle(ex.Bernoulli, SEVEN_IN_TEN).params["p"] == pytest.approx(0.7)
     three_heads, one_head = ([1] * k + [np.nan] * (10 - k) for k in (3, 1))
     assert ex.fit_mle(ex.Bernoulli, three_heads).params["p"] == 1
-    assert ex.posterior(ex.Bernoulli, three_heads, ex.Beta(2, 2)).predictive.p == pytest.approx(5 / 7)
+    assert ex.posterior(ex.Bernoulli, three_heads, ex.Beta(2, 2)).predictive.p == pytest.approx(
+        5 / 7
+    )
     after = ex.posterior(ex.Bernoulli, one_head, ex.Beta(2, 2)).distribution
     assert (after.a, after.b) == (3, 2)
     assert ex.posterior(ex.Bernoulli, SEVEN_IN_TEN).distribution.a == 8
@@ -40,7 +44,11 @@ def test_the_map_at_the_boundary():
     heads, prior = np.array([0.0, 6, 3]), ex.Beta(0.5, 0.5)
     fit = ex.fit_map(ex.Binomial, heads, prior, trials=6, axis=())
     assert fit.status.tolist() == [ex.Status.BOUNDARY, ex.Status.BOUNDARY, ex.Status.OK]
-    assert fit.params["p"].tolist() == beta(0.5 + heads, 6.5 - heads).mode()["p"].tolist() == [0, 1, 0.5]
+    assert (
+        fit.params["p"].tolist()
+        == beta(0.5 + heads, 6.5 - heads).mode()["p"].tolist()
+        == [0, 1, 0.5]
+    )
 
 
 SHAPES = st.floats(-0.9, 5).map(lambda x: 10**x)
@@ -144,7 +152,11 @@ def test_updates_line_up_groups_and_categories():
     post = ex.posterior(ex.Categorical, ["x", "y", "z", "x"], groups=["a", "a", "b", "b"])
     post = post.update(["z", "z"], groups=["b", "b"])
     assert post.distribution.alpha.tolist() == [[2, 2, 1], [2, 1, 4]]
-    assert (post.n.tolist(), post.groups.tolist(), post.categories) == ([2, 4], ["a", "b"], ["x", "y", "z"])
+    assert (post.n.tolist(), post.groups.tolist(), post.categories) == (
+        [2, 4],
+        ["a", "b"],
+        ["x", "y", "z"],
+    )
     np.testing.assert_allclose(post.log_evidence, np.log([1 / 12, 1 / 60]))
 
 

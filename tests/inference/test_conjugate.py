@@ -78,7 +78,9 @@ def test_the_dirichlet_adds_the_counts_to_alpha():
     np.testing.assert_array_equal(labels.term.distribution.alpha, ALPHA + np.array([1, 1, 3]))
     np.testing.assert_array_equal(counts.term.distribution.alpha, ALPHA + np.sum(COUNTS, 0))
     before = ALPHA + np.cumsum([[0, 0, 0], *COUNTS[:-1]], 0)
-    assert counts.log_evidence == pytest.approx(stats.dirichlet_multinomial.logpmf(COUNTS, before, 3).sum())
+    assert counts.log_evidence == pytest.approx(
+        stats.dirichlet_multinomial.logpmf(COUNTS, before, 3).sum()
+    )
     orderings = 5 * 4
     together = stats.dirichlet_multinomial.logpmf([1, 1, 3], ALPHA, 5)
     assert labels.log_evidence == pytest.approx(together - np.log(orderings))
@@ -100,7 +102,9 @@ def test_one_update_equals_many_and_none_leaves_the_prior(name, variant):
 
     whole, first, second, empty = in_variant(variant, three_ways, data)
     chex.assert_trees_all_close(second.term, whole.term, rtol=1e-13)
-    chex.assert_trees_all_close(first.log_evidence + second.log_evidence, whole.log_evidence, rtol=1e-13)
+    chex.assert_trees_all_close(
+        first.log_evidence + second.log_evidence, whole.log_evidence, rtol=1e-13
+    )
     chex.assert_trees_all_equal(*map(jax.tree.leaves, (empty.term.distribution, case.prior)))
     assert (empty.log_evidence, empty.n, empty.status) == (0, 0, ex.Status.OK)
 
@@ -114,13 +118,17 @@ def test_one_update_equals_many_and_none_leaves_the_prior(name, variant):
 )
 def test_the_closed_form_map_equals_the_ascent(name, optimizer, variant):
     case = CASES[name]
-    parsed = parse_prior(case.prior, case.family.parameter_supports(), case.options.get("fixed", ()))
+    parsed = parse_prior(
+        case.prior, case.family.parameter_supports(), case.options.get("fixed", ())
+    )
     # As a bare function the prior is not recognised as conjugate.
     prior = case.prior if OPTIMIZERS[optimizer] else jax.tree.map(jnp.asarray, parsed).log_density
 
     def ascend(data):
         options = case.keywords | {"optimizer": OPTIMIZERS[optimizer]}
-        return ex.pure.fit_map(case.family, data, prior.__call__ if callable(prior) else prior, **options)
+        return ex.pure.fit_map(
+            case.family, data, prior.__call__ if callable(prior) else prior, **options
+        )
 
     found, mode = in_variant(variant, ascend, jnp.array(case.data, float)), belief_of(case).mode()
     exact = ex.pure.fit_map(case.family, case.data, case.prior, **case.keywords)
@@ -135,7 +143,12 @@ def test_the_numerical_route_agrees_with_the_closed_form(name, variant):
     case = CASES[name]
 
     def summary(belief):
-        return belief.log_evidence, belief.mean(), belief.std(), equal_tailed(belief, jnp.array(0.025))
+        return (
+            belief.log_evidence,
+            belief.mean(),
+            belief.std(),
+            equal_tailed(belief, jnp.array(0.025)),
+        )
 
     def numerically(data):
         belief = belief_of(case, data, method="numerical")

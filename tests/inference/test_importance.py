@@ -1,4 +1,4 @@
-"""Posteriors of three or more parameters, and numerical posteriors of regressions and own models."""
+"""Importance sampling, and the numerical posteriors of regressions and users' own models."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,7 +27,9 @@ def dense_logistic(y, design, count):
 
 def check_coefficients(post, index, dense, tolerance):
     sd = np.array([dense.std(name) for name in dense.edges])
-    expected = [[dense.mean(k), dense.std(k), *dense.quantile(k, [0.025, 0.975])] for k in dense.edges]
+    expected = [
+        [dense.mean(k), dense.std(k), *dense.quantile(k, [0.025, 0.975])] for k in dense.edges
+    ]
     found = np.array([post.mean()["coef"], post.std()["coef"], *post.interval()["coef"]])[:, index]
     np.testing.assert_allclose((found - np.transpose(expected)) / sd, 0, 0, tolerance)
 
@@ -54,10 +56,16 @@ def test_no_observations_leave_the_prior(logistic):
 @exhaustive
 def test_predictions_draws_and_hpd_limits(logistic):
     dense = dense_logistic(Y[0], X, 100)
-    chance = [dense.expect(lambda *c, r=r: special.expit(sum(map(np.multiply, r, c)))) for r in X[:2]]
-    np.testing.assert_allclose(np.exp(logistic.predictive.log_prob(1, X=X[:2]))[0], chance, 0, 0.002)
+    chance = [
+        dense.expect(lambda *c, r=r: special.expit(sum(map(np.multiply, r, c)))) for r in X[:2]
+    ]
+    np.testing.assert_allclose(
+        np.exp(logistic.predictive.log_prob(1, X=X[:2]))[0], chance, 0, 0.002
+    )
     parts = logistic.uncertainty(X=X[:2])
-    np.testing.assert_allclose(parts.total[0], np.multiply(chance, np.subtract(1, chance)), 0, 0.002)
+    np.testing.assert_allclose(
+        parts.total[0], np.multiply(chance, np.subtract(1, chance)), 0, 0.002
+    )
     simulated = logistic.predictive.sample(1, 2000, X=X[:2])
     np.testing.assert_allclose(simulated[:, 0].mean(0), chance, 0, 0.04)
     draws = logistic.sample(1, 4000)["coef"]
@@ -86,7 +94,9 @@ def test_what_cannot_be_trusted_fails():
 def test_shares_agree_with_the_dirichlet_and_the_seed_matters():
     counts, prior = [[3, 0, 5, 1, 9]], ex.Dirichlet([1, 0.7, 2, 1, 1])
     exact = ex.posterior(ex.Multinomial, counts, prior)
-    first, second = (ex.posterior(ex.Multinomial, counts, prior, method="numerical", seed=k) for k in (0, 1))
+    first, second = (
+        ex.posterior(ex.Multinomial, counts, prior, method="numerical", seed=k) for k in (0, 1)
+    )
     assert 0 < abs(first.log_evidence - second.log_evidence) < 0.02
     assert first.log_evidence == pytest.approx(exact.log_evidence, abs=0.01)
     misses = np.subtract(first.interval()["p"], exact.interval()["p"]) / exact.std()["p"]
@@ -113,7 +123,12 @@ def test_a_users_model_with_two_mirrored_peaks_in_groups():
     def log_density(root):
         return stats.norm(1, 3).logpdf(root) + sum(squared_mean(y, root) for y in (4.1, 3.9, 4.0))
 
-    post = ex.posterior(ex.CustomModel(squared_mean, {"root": "real"}), [4.1, 1, 3.9], ex.Normal(1, 3), groups=["a", "b", "a"])
+    post = ex.posterior(
+        ex.CustomModel(squared_mean, {"root": "real"}),
+        [4.1, 1, 3.9],
+        ex.Normal(1, 3),
+        groups=["a", "b", "a"],
+    )
     post = post.update([4.0], groups=["a"])
     dense = Dense(log_density, root=np.linspace(-3, 3, 200_001))
     dense.check(post, 0)

@@ -41,7 +41,7 @@ def check_pair(fit, objective, ranges, row=(), tolerance=1e-6):
         assert lower <= fit.params[name][row] <= upper
         for limit in filter(np.isfinite, (lower, upper)):
             order = 1 - 2 * index
-            best = highest(lambda x, v=limit, o=order: objective(*[v, back(x)][::o]), *span)
+            best = highest(lambda x, v=limit, o=order, f=back: objective(*[v, f(x)][::o]), *span)
             assert_allclose(peak - best, DROP, tolerance, err_msg=name)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from estimax.batch.threads import core_count
 
 if TYPE_CHECKING:
-    from jaxlib.xla_client import Device
+    Device = Any  # JAX's own is opaque to type checkers
 else:
     Device = jax.Device
 Devices = tuple[Device, ...]
@@ -55,7 +55,7 @@ def choose_devices(device: Any = None) -> Devices:
     """
     if device is None:
         device = jax.default_device.value or "auto"
-    if isinstance(device, Device):
+    if isinstance(device, jax.Device):
         return (device,)
     if isinstance(device, str):
         return _named(device)

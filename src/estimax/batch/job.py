@@ -15,7 +15,7 @@ from estimax.batch.devices import Placement
 from estimax.batch.ragged import Partition
 from estimax.batch.rows import Rows
 from estimax.batch.tiling import Bucket, map_datasets
-from estimax.inference.prior_parsing import parse_prior
+from estimax.inference.prior_parsing import prior_for
 from estimax.inference.priors import DistributionTerm
 from estimax.inference.problem import Problem
 from estimax.models.base import Model
@@ -76,7 +76,7 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
     held = _parameter_values(model, fixed, "fixed")
     settings = {"fixed": held, "start": _parameter_values(model, start, "start"), "prior": None}
     if prior is not None:
-        parsed = parse_prior(prior, model.supports, held)
+        parsed = prior_for(model, prior, held)
         settings["prior"] = parsed.map_distributions(lambda term: _prior_fields(model, term))
 
     arrays: dict[str, Any]

@@ -60,7 +60,8 @@ class FittedBatch:
 
     def map_distinct(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`map`, but datasets with equal counts share one result."""
-        summary, problem = getattr(self.likelihood, "summary", None), self.job.problem
+        summary: Any = getattr(self.likelihood, "summary", None)
+        problem = self.job.problem
         settings = jax.tree.leaves((problem.prior, problem.fixed, problem.start))
         is_alike = isinstance(summary, Successes | Events) and Rows not in map(type, settings)
         if not is_alike or self.job.placement.keeps_results:

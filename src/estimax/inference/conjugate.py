@@ -25,15 +25,20 @@ from estimax.distributions.inverse_gamma import InverseGamma
 from estimax.distributions.log_normal import LogNormal
 from estimax.distributions.log_student_t import LogStudentT
 from estimax.distributions.multinomial import Multinomial
+from estimax.distributions.multivariate_normal import MultivariateNormal
+from estimax.distributions.multivariate_normal_inverse_gamma import MultivariateNormalInverseGamma
 from estimax.distributions.negative_binomial import NegativeBinomial
 from estimax.distributions.normal import Moments, Normal
 from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
 from estimax.distributions.poisson import Poisson
 from estimax.distributions.student_t import StudentT
 from estimax.distributions.successes import Successes
+from estimax.inference import linear_model as linear
 from estimax.inference.objective import Objective
 from estimax.inference.priors import DistributionTerm, VarianceTerm
+from estimax.models.base import Model
 from estimax.models.independent import IndependentLikelihood
+from estimax.models.regression.model import Regression
 from estimax.numerics.trees import replace
 
 
@@ -45,6 +50,8 @@ class Pair(NamedTuple):
     """(prior, summary, fixed) → posterior."""
     predictive: Callable[[Any, Params], Distribution]
     """(posterior, fixed) → the distribution of the next observation. It takes a batch."""
+    is_regression: bool = False
+    """If so, `update` takes the likelihood for a summary, and `predictive` finds `X` in `fixed`."""
 
 
 def _add_successes(prior: Beta, data: Successes, _: Params) -> Beta:
@@ -136,25 +143,49 @@ PAIRS = [
     Pair(Gamma, ("rate",), Gamma, _add_gamma_draws, _waiting_time),
     *_normal_rows(Normal, StudentT),
     *_normal_rows(LogNormal, LogStudentT),
+    *(
+        Pair(Normal, ("coef",), prior, linear.learn_coefficients, linear.after_coefficients, True)
+        for prior in (Normal, MultivariateNormal)
+    ),
+    Pair(
+        Normal,
+        ("coef", "sigma"),
+        MultivariateNormalInverseGamma,
+        linear.learn_coefficients_and_variance,
+        linear.after_coefficients_and_variance,
+        is_regression=True,
+    ),
 ]
+
+
+def pairs_for(model: Model) -> list[Pair]:
+    if isinstance(model, Regression):
+        return [pair for pair in PAIRS if pair.is_regression and pair.family is model.family]
+    return [pair for pair in PAIRS if not pair.is_regression and model.is_sample_of(pair.family)]
 
 
 def find_pair(objective: Objective) -> Pair | None:
     """The row for this likelihood and prior, if there is one. It looks at no values."""
     likelihood, terms = objective.likelihood, objective.prior.terms if objective.prior else ()
-    if not isinstance(likelihood, IndependentLikelihood) or likelihood.censored is not None:
+    if isinstance(likelihood, IndependentLikelihood) and likelihood.censored is not None:
         return None
     if len(terms) != 1 or not isinstance(term := terms[0], DistributionTerm):
         return None
     if term.names == ("sigma",) and not isinstance(term, VarianceTerm):
         return None
-    key = likelihood.family, tuple(objective.free), type(term.distribution)
-    return next((pair for pair in PAIRS if pair[:3] == key and pair.free == term.names), None)
+    for pair in pairs_for(likelihood.model):
+        if pair.free == term.names == tuple(objective.free) and pair.prior is type(
+            term.distribution
+        ):
+            return pair
+    return None
 
 
 def updated_term(pair: Pair, objective: Objective) -> DistributionTerm:
     """The prior's one term, holding the posterior distribution instead."""
-    assert objective.prior and isinstance(objective.likelihood, IndependentLikelihood)
+    assert objective.prior
     (term,) = objective.prior.distribution_terms
-    posterior = pair.update(term.distribution, objective.likelihood.summary, objective.fixed)
+    likelihood: Any = objective.likelihood
+    data = likelihood if pair.is_regression else likelihood.summary
+    posterior = pair.update(term.distribution, data, objective.fixed)
     return replace(term, distribution=posterior)

@@ -105,7 +105,7 @@ def damped_newton(terrain: Terrain) -> optax.GradientTransformationExtraArgs:
         state = select(is_better, advanced, retreated)
         return state.best.position + state.trial - params, state
 
-    return optax.GradientTransformationExtraArgs(init, update)
+    return optax.GradientTransformationExtraArgs(init, update)  # pyright: ignore[reportArgumentType]
 
 
 def _units(curvature: Factor, terrain: Terrain) -> Vector:

@@ -11,7 +11,7 @@ from jax import Array
 
 from estimax.distributions.base import Distribution, Params
 from estimax.inference.belief import Belief
-from estimax.inference.conjugate import PAIRS, Pair, find_pair, updated_term
+from estimax.inference.conjugate import Pair, find_pair, pairs_for, updated_term
 from estimax.inference.numerical.belief import NumericalBelief
 from estimax.inference.numerical.importance import by_importance_sampling
 from estimax.inference.numerical.quadrature import by_quadrature
@@ -71,7 +71,7 @@ def route_of(objective: Objective, method: str | None = None) -> str:
     if method in (None, "conjugate") and find_pair(objective):
         return "conjugate"
     if method == "conjugate":
-        priors = [f"{p.prior.__name__} on {p.free}" for p in PAIRS if model.is_sample_of(p.family)]
+        priors = [f"{pair.prior.__name__} on {pair.free}" for pair in pairs_for(model)]
         raise ValueError(
             f"prior: not conjugate for these {model.name} data, which leaves the numerical routes. "
             f"Leave out method=, or use a conjugate prior: {', '.join(priors) or 'there is none'}."

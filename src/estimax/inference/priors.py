@@ -7,12 +7,18 @@ from typing import Any, Self
 import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.linalg import block_diag
 
 from estimax.distributions.base import Distribution, Params
 from estimax.distributions.category_counts import share_estimate
 from estimax.distributions.dirichlet import Dirichlet
 from estimax.distributions.family import ClosedForm
 from estimax.distributions.inverse_gamma import InverseGamma, RootInverseGamma
+from estimax.distributions.multivariate_normal import MultivariateNormal
+from estimax.distributions.multivariate_normal_inverse_gamma import (
+    MultivariateNormalInverseGamma,
+    appended,
+)
 from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
 from estimax.numerics.derivatives import slope
 from estimax.numerics.elementary import log1mexp
@@ -108,6 +114,9 @@ class DistributionTerm(Term):
         mode = self.params_at(self.distribution._mode())
         if isinstance(self.distribution, Dirichlet):
             return share_estimate(mode["p"], jnp.maximum(self.distribution.alpha - 1, 1e-300).sum())
+        if isinstance(self.distribution, MultivariateNormal):
+            cov = block_diag(self.distribution.cov, jnp.zeros((1, 1)))  # sigma is fixed
+            return ClosedForm(mode, {"coef": self.distribution._variance()}, cov)
 
         def variance(name: str) -> Array:
             def along(x: Array) -> Array:
@@ -151,6 +160,32 @@ class MeanAndVarianceTerm(DistributionTerm):
         assert isinstance(self.distribution, NormalInverseGamma)
         sigma = VarianceTerm(("sigma",), self.distribution.of_variance)
         return {"mu": self.distribution.of_mean} | sigma.marginals()
+
+
+class CoefficientsAndVarianceTerm(DistributionTerm):
+    """A MultivariateNormalInverseGamma distribution of (coef, sigma²)."""
+
+    distribution: MultivariateNormalInverseGamma  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def point(self, params: Params) -> Array:
+        return appended(params["coef"], jnp.asarray(params["sigma"]) ** 2)
+
+    def on_parameters(self) -> Term:
+        return _OnSigma(self.names, self)
+
+    def params_at(self, point: Array) -> Params:
+        return {"coef": point[..., :-1], "sigma": jnp.sqrt(point[..., -1])}
+
+    def marginals(self) -> dict[str, Distribution]:
+        sigma = VarianceTerm(("sigma",), self.distribution.of_variance)
+        return {"coef": self.distribution.of_mean} | sigma.marginals()
+
+    def peak(self) -> ClosedForm:
+        mode = self.params_at(self.distribution._mode())
+        coef = self.distribution.at_unit_variance.scaled(mode["sigma"])
+        of_sigma = mode["sigma"] ** 4 / (4 * self.distribution.scale)
+        variances = {"coef": coef._variance(), "sigma": of_sigma}
+        return ClosedForm(mode, variances, block_diag(coef.cov, of_sigma[None, None]))
 
 
 class Prior(eqx.Module):

@@ -75,7 +75,7 @@ def _seed(seed: Any) -> Any:
 
 
 def _is_key(seed: Any) -> bool:
-    return jax.dtypes.issubdtype(jnp.asarray(seed).dtype, jax.dtypes.prng_key)
+    return jnp.issubdtype(jnp.asarray(seed).dtype, jax.dtypes.prng_key)
 
 
 def bootstrap(fitted: Fitted, tail: Array, options: Resampling | None = None) -> Limits:

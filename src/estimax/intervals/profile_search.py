@@ -7,7 +7,7 @@ Off the ridge it first climbs back with the solver's own steps. A bracket, and a
 shrinks after a failure, make it safe.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -117,7 +117,7 @@ def _follow(
         chart.is_logarithmic, chart.magnitude, likelihood.n, likelihood.eps, likelihood.longest_unit
     )
     terrain = terrain._replace(magnitude=lax.optimization_barrier(terrain.magnitude))
-    newton = damped_newton(terrain)
+    newton: Any = damped_newton(terrain)
     fresh = newton.init(chart.origin)
 
     def turn(state: _Search, count: Array) -> _Search:

@@ -170,7 +170,9 @@ def _log_excess_from_bits(x: Array, y: Array) -> Array:
     return _add_curvature(jnp.minimum(x, y), linear, f)
 
 
-def _differentiate_excess(arguments: Sequence[Array], moves: Moves) -> tuple[list[Array], ...]:
+def _differentiate_excess(
+    arguments: Sequence[Array], moves: Moves
+) -> tuple[list[Array], list[Array]]:
     # As one product of two small factors, it stays accurate when x and y move together.
     x, y = arguments
     drift = chain_rule(moves, lambda index: 1 / y if index else -1 / x)

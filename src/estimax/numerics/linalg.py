@@ -1,10 +1,11 @@
-"""A Cholesky factorisation that never fails, for the small matrices of a Newton step."""
+"""Linear algebra for small matrices, around a Cholesky factorisation that never fails."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
@@ -78,6 +79,32 @@ def transform(matrix: Array, v: Array) -> Array:
     if len(v) > LONGEST_UNROLLED:
         return matrix @ v
     return sum((matrix[:, j] * v[j] for j in range(1, len(v))), matrix[:, 0] * v[0])
+
+
+def invert_upper(matrix: Array) -> Array:
+    """The inverse of each upper triangular matrix, by back-substitution."""
+    size = matrix.shape[-1]
+
+    def add_row(count: Array, inverse: Array) -> Array:
+        row = size - 1 - count
+        known = jnp.sum(matrix[..., row, :, None] * inverse, -2)
+        solved = ((jnp.arange(size) == row) - known) / matrix[..., row, row, None]
+        return inverse.at[..., row, :].set(solved)
+
+    return lax.fori_loop(0, size, add_row, jnp.zeros_like(matrix), unroll=size <= LONGEST_UNROLLED)
+
+
+def upper_root(cov: Any) -> Any:
+    """The upper triangular U with cov = U Uᵀ, for a user's NumPy or traced matrices."""
+    problem = "cov must be a symmetric, positive definite matrix."
+    if cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]:
+        raise ValueError(f"{problem} It has shape {cov.shape}.")
+    if isinstance(cov, np.ndarray) and not abs(cov - cov.mT).max() <= 1e-8 * abs(cov).max():
+        raise ValueError(problem)
+    try:
+        return cov.__array_namespace__().linalg.cholesky(cov[..., ::-1, ::-1])[..., ::-1, ::-1]
+    except np.linalg.LinAlgError:
+        raise ValueError(problem) from None
 
 
 def multiply(matrix: Matrix, v: Vector) -> Vector:

@@ -18,7 +18,7 @@ def _just_inside(edge: float, inward: int) -> float:
 
 @dataclasses.dataclass(frozen=True)
 class Support:
-    """An interval of numbers, or of vectors of such numbers when `rank` is 1.
+    """An interval of numbers, or of vectors (`rank` 1) or matrices (2) of such numbers.
 
     A closed edge belongs to the set, even an infinite one. For a parameter that means a limit
     worth reporting, such as `p = 0` or `size = inf`; running to an open edge is a failure.
@@ -66,14 +66,14 @@ class Support:
             inside = inside & (x == x.round())
         if self.rank == 0:
             return inside
-        inside = inside.all(-1)
+        inside = inside.all(tuple(range(-self.rank, 0)))
         return inside & (abs(x.sum(-1) - 1) < 1e-6) if self.sums_to_one else inside
 
     def check(self, values: np.ndarray, label: str) -> None:
         """Raise unless each of `values` is in the set or missing."""
         if values.ndim < self.rank:
             raise ValueError(f"{label} must be a vector, not {values}.")
-        missing = np.isnan(values).any(-1) if self.rank else np.isnan(values)
+        missing = np.isnan(values).any(tuple(range(-self.rank, 0)))
         wrong = ~(self.contains(values) | missing)
         if wrong.any():
             raise ValueError(f"{label} takes {self}, not {values[wrong][0]}.")
@@ -132,6 +132,7 @@ class Support:
 
 
 REAL = Support()
+MATRIX = Support(rank=2)
 POSITIVE = Support(0)
 NON_NEGATIVE = Support(0, closed_below=True)
 POSITIVE_OR_INFINITE = Support(0, closed_above=True)

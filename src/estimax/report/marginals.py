@@ -9,7 +9,7 @@ from estimax.batch.frames import element_names
 from estimax.batch.job import Job
 from estimax.batch.posterior import Posterior
 from estimax.distributions.base import Distribution
-from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.inference.prior_parsing import default_prior, prior_for
 from estimax.numerics.precision import call_in_float64
 
 
@@ -45,7 +45,7 @@ def prior_marginals(post: Posterior, prior: Any) -> dict[str, Marginal]:
     job = post._job
     prior = default_prior(job.model) if prior is None else prior
     marginals = {}
-    for term in parse_prior(prior, job.model.supports, job.fixed).distribution_terms:
+    for term in prior_for(job.model, prior, job.fixed).distribution_terms:
         marginals |= call_in_float64(type(term).marginals, term)
     return _by_element(job, marginals)
 

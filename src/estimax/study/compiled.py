@@ -9,6 +9,7 @@ from typing import Any
 import jax
 
 from estimax.batch import devices
+from estimax.batch.devices import Device
 from estimax.numerics.compiler import tiled_jit, wide_tiles
 
 _KERNELS_KEPT = 128
@@ -22,12 +23,12 @@ class _Entry:
 
 
 @functools.lru_cache(_KERNELS_KEPT)
-def _entry(_name: Hashable, _device: jax.Device, _is_wide: bool) -> _Entry:
+def _entry(_name: Hashable, _device: Device, _is_wide: bool) -> _Entry:
     return _Entry()
 
 
 def compiled(
-    name: Hashable, function: Callable[..., Any], device: jax.Device, *example: Any
+    name: Hashable, function: Callable[..., Any], device: Device, *example: Any
 ) -> Callable[..., Any]:
     """`function`, compiled for arguments like `example`. `name` must identify both."""
     is_wide = devices.is_accelerator(device)

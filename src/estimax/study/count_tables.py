@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from estimax.batch import devices
+from estimax.batch.devices import Device
 from estimax.numerics.random.streams import seed_of, uniform_at
 from estimax.study.compiled import compiled
 from estimax.study.ledger import Span
@@ -58,9 +58,7 @@ def count_uniform(cell_key: Array, index: Array) -> Array:
     return uniform_at(seed_of(cell_key), 0, jnp.asarray(index))
 
 
-def histogram(
-    key: np.ndarray, probabilities: np.ndarray, span: Span, device: jax.Device
-) -> np.ndarray:
+def histogram(key: np.ndarray, probabilities: np.ndarray, span: Span, device: Device) -> np.ndarray:
     """How many replications of the span fall on each position of the table."""
     size = len(probabilities)
     if size <= _MOST_COMPARED:
@@ -79,14 +77,14 @@ def histogram(
 
 
 def positions(
-    key: np.ndarray, probabilities: np.ndarray, span: Span, device: jax.Device
+    key: np.ndarray, probabilities: np.ndarray, span: Span, device: Device
 ) -> Iterator[np.ndarray]:
     """The position of each replication of the span in the table, a block at a time."""
     cdf = thresholds(probabilities)
     return (cdf.searchsorted(u) for u in _uniforms(key, span, device))
 
 
-def _uniforms(key: np.ndarray, span: Span, device: jax.Device) -> Iterator[np.ndarray]:
+def _uniforms(key: np.ndarray, span: Span, device: Device) -> Iterator[np.ndarray]:
     def block(key: Array, start: Array) -> Array:
         return count_uniform(key, start + jnp.arange(_HOST_BLOCK))
 

@@ -6,9 +6,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-import jax
-
-from estimax.batch.devices import describe_devices, worker_devices
+from estimax.batch.devices import Device, describe_devices, worker_devices
 from estimax.study.ledger import Piece
 from estimax.study.units import Unit, run_unit
 
@@ -24,11 +22,11 @@ class Executor(Protocol):
 class LocalExecutor:
     """Threads of this process, on one or more of its devices."""
 
-    def __init__(self, devices: Sequence[jax.Device]) -> None:
+    def __init__(self, devices: Sequence[Device]) -> None:
         self._slots, self.description = worker_devices(devices), describe_devices(devices)
 
     def run(self, units: Sequence[Unit]) -> Finished:
-        idle: SimpleQueue[jax.Device] = SimpleQueue()
+        idle: SimpleQueue[Device] = SimpleQueue()
         for device in self._slots:
             idle.put(device)
 

@@ -14,7 +14,7 @@ from estimax.inference.conjugate import find_pair
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate, Objective
 from estimax.inference.posterior import attached, infer_detached
-from estimax.inference.prior_parsing import default_prior, parse_prior
+from estimax.inference.prior_parsing import default_prior, prior_for
 from estimax.inference.single_precision import in_single_precision
 from estimax.intervals.base import Fitted, Limits, sided_limits
 from estimax.intervals.bootstrap import Resampling
@@ -86,11 +86,12 @@ def _objective(
     model, prior = shared[model].model, method.get("prior")
     if prior is None and method["estimator"] == "posterior":
         prior = default_prior(model)
-    prior = None if prior is None else parse_prior(prior, model.supports, method["fixed"])
+    prior = None if prior is None else prior_for(model, prior, method["fixed"])
     for term in prior.distribution_terms if prior else ():
         shape, law = model.shapes[term.names[0]], term.distribution
-        for field in law.field_supports():
-            _check_length(f"the prior's {field}", getattr(law, field), shape)
+        for field, support in law.field_supports().items():
+            if support.rank < 2:
+                _check_length(f"the prior's {field}", getattr(law, field), shape)
     for name, value in method["fixed"].items():
         _check_length(f"fixed.{name}", value, model.shapes[name])
     return Objective(shared[model_of(method)], prior, method["fixed"])
@@ -160,11 +161,11 @@ def _report(method: dict[str, Any], fit: _Fit, replication: Replication) -> dict
     for limit in (limit for pair in limits.values() for limit in pair):
         gave_up = (status == Status.OK.value) & jnp.isnan(limit).any()
         status = jnp.where(gave_up, Status.NOT_CONVERGED.value, status)
-    nothing = (jnp.nan, jnp.nan)
+    ends: dict[str, tuple[Any, Any]] = (
+        dict.fromkeys(fit.objective.free, (jnp.nan, jnp.nan)) | limits
+    )
     return {
-        name: Report(
-            points[name], stderr[name], *limits.get(name, nothing), status, marginals.get(name)
-        )
+        name: Report(points[name], stderr[name], *ends[name], status, marginals.get(name))
         for name in fit.objective.free
     }
 

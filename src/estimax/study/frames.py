@@ -48,7 +48,7 @@ def measured(
         found["calibration_p_value"] = (uniformity_p_value(counts), np.full(len(counts), np.nan))
         bins = np.tile(np.arange(tally.RANK_BINS), ranked.sum())
         heights = counts[ranked].ravel().astype(int)
-        ranks = repeated(labels[ranked], tally.RANK_BINS, bin=bins, count=heights)
+        ranks = repeated(labels.loc[ranked], tally.RANK_BINS, bin=bins, count=heights)
 
     # A fit fails as a whole, so a method's first parameter speaks for it.
     methods = [[method for method, _ in job.rows] for job in jobs]
@@ -72,7 +72,7 @@ def replicates(design: pd.DataFrame, jobs: Sequence[Job], pieces: PiecesByCell) 
     """A row for each kept replication, method and parameter. A cell's pieces are consecutive."""
     import pandas as pd
 
-    cells = [np.concatenate([piece.outcomes for piece in cell], axis=-1) for cell in pieces]
+    cells = [np.concatenate([np.asarray(piece.outcomes) for piece in cell], -1) for cell in pieces]
     numbers = [
         np.tile(cell[0].span.start + np.arange(kept.shape[2]), kept.shape[1])
         for cell, kept in zip(pieces, cells, strict=True)

@@ -48,7 +48,7 @@ def label(value: Any) -> Label:
     """A number as it is, and anything else as short text that leaves out the axes inside it."""
     if isinstance(value, Constant) and not np.shape(value.value):
         return value.value
-    return value if type(value) in (int, float) else _text(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else _text(value)
 
 
 def name_of(code: Any) -> str:

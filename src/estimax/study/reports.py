@@ -49,9 +49,9 @@ def from_user(returned: Any, level: Array) -> dict[str, Report]:
         status = jnp.where(is_missing, Status.NO_ESTIMATE.value, status)
     return {
         name: Report(
-            *(numbers[name].get(field, jnp.nan) for field in Report._fields[:4]),
-            status,
-            value.marginal() if isinstance(value, Distribution) else None,
+            **{field: numbers[name].get(field, jnp.nan) for field in Report._fields[:4]},
+            status=status,
+            posterior=value.marginal() if isinstance(value, Distribution) else None,
         )
         for name, value in entries.items()
     }

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from estimax.batch.devices import Device
 from estimax.study.ledger import Piece, Span
 from estimax.study.scenario import Reported, Row, Scenario
 from estimax.study.shortcuts import numbers_per_dataset
@@ -79,7 +80,7 @@ class Route(abc.ABC):
         return 1 << min(max(rows, 1), _LARGEST_TILE).bit_length() - 1
 
     @abc.abstractmethod
-    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]: ...
+    def run(self, tasks: Sequence[Task], device: Device) -> list[Piece]: ...
 
     @abc.abstractmethod
     def _over_tile(self, replicate: Callable[..., Any]) -> Callable[..., Any]:

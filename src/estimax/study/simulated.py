@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from estimax.batch import devices
+from estimax.batch.devices import Device
 from estimax.batch.kernel import power_of_two_within
 from estimax.study.compiled import compiled
 from estimax.study.count_tables import thresholds
@@ -37,7 +38,7 @@ class Simulated(Route):
     _shrunk_by = 1
     """Doubles each time that an accelerator runs out of memory."""
 
-    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
+    def run(self, tasks: Sequence[Task], device: Device) -> list[Piece]:
         while True:
             shrunk_by = self._shrunk_by
             tile = max(self._tile(device, tasks) // shrunk_by, 1)
@@ -75,7 +76,7 @@ class Simulated(Route):
         )
         return lax.fori_loop(0, (stop - start - 1) // tile + 1, add_tile, state)
 
-    def _run(self, task: Task, tile: int, device: jax.Device) -> Piece:
+    def _run(self, task: Task, tile: int, device: Device) -> Piece:
         job, span, kept = task
         chance = chance_of(job.data, job.keys, self.scenario.layout)
         function = functools.partial(self.kernel, tile)
@@ -94,7 +95,7 @@ class Simulated(Route):
         outcomes = np.concatenate(columns, axis=-1) if columns else None
         return Piece(span, merge(np.concatenate(tallies)).copy(), outcomes)
 
-    def _tile(self, device: jax.Device, tasks: Sequence[Task]) -> int:
+    def _tile(self, device: Device, tasks: Sequence[Task]) -> int:
         if not devices.is_accelerator(device):
             return self.cpu_tile
         room = devices.memory_of(device)

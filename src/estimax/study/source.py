@@ -75,7 +75,7 @@ class Replication:
         self._index, self._key = index, random.child_key(chance.cell_key, index)
         # A few spare draws cost less than finishing each dataset without the vector units.
         self._rows_drawn = -(-layout.size // _LANES) * _LANES if layout.size > 2 else layout.size
-        self.family = data.get("family")
+        self.family: Any = data.get("family")
         self.truth_is_drawn = is_drawn(data)
         self.is_clean = isinstance(self.family, type) and "contamination" not in data
 
@@ -161,7 +161,7 @@ class Replication:
         size = self._rows_drawn
         if isinstance(value, Distribution):
             return value._draw(random.child_key(self._covariate_key(), -1 - number), (size,))
-        return jnp.resize(value, size) if jnp.ndim(value) else value
+        return jnp.resize(value, [size]) if jnp.ndim(value) else value
 
     def _covariate_key(self) -> Array:
         is_fixed = self.values.get("fixed_covariates")
@@ -216,5 +216,5 @@ class Replication:
                 "data.generator", 'must return an array, or a dict with the key "data"'
             )
         fields = {name: jnp.asarray(value, float) for name, value in made.items()}
-        x, weights, censored = (fields.pop(name, None) for name in ("data", "weights", "censored"))
-        return Observations(jnp.atleast_1d(x), weights, censored, fields)
+        weights, censored = fields.pop("weights", None), fields.pop("censored", None)
+        return Observations(jnp.atleast_1d(fields.pop("data")), weights, censored, fields)

@@ -65,7 +65,7 @@ def summarize(
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     labels = frame[keys].iloc[[rows[0] for rows in members]].reset_index(drop=True)
     z = -NormalDist().inv_cdf((1 - level) / 2)
-    groups = [_outcomes(*columns[:, rows], z) for rows in members]
+    groups = [_outcomes(z, *columns[:, rows]) for rows in members]
 
     tallies = np.stack([tally(group, True, null) for group in groups])
     found = measures(tallies)
@@ -147,15 +147,15 @@ def _read(frame: pd.DataFrame, truth: float | str, **names: str | None) -> np.nd
 
 
 def _outcomes(
+    z: float,
     truth: np.ndarray,
     estimate: np.ndarray,
     stderr: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
-    z: float,
 ) -> Outcomes:
     missing = np.isnan([estimate, stderr, lower, upper])
-    given = ~missing.all(axis=1)
+    given = np.logical_not(missing).any(axis=1, keepdims=True).ravel()
     failed = missing[given].any(axis=0) | missing.all(axis=0)
     if not given[2:].any():
         with np.errstate(invalid="ignore"):
@@ -208,4 +208,4 @@ def _precision(base: pd.Series, other: pd.Series, in_order: bool) -> tuple[float
     with np.errstate(all="ignore"):
         ratio = np.var(base.dropna().to_numpy(), ddof=1) / np.var(other.dropna().to_numpy(), ddof=1)
         unexplained = 1 - np.corrcoef(a, b)[0, 1] ** 2
-        return 100 * (ratio - 1), 200 * ratio * np.sqrt(unexplained / (len(a) - 1))
+        return float(100 * (ratio - 1)), 200 * ratio * np.sqrt(unexplained / (len(a) - 1))

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from estimax.batch.devices import Device
 from estimax.numerics.status import Status
 from estimax.study import count_tables
 from estimax.study.compiled import compiled
@@ -51,7 +52,7 @@ class Tabulated(Route):
     def cost(self, data: Mapping[str, Any]) -> float:
         return _COST_OF_A_COUNT
 
-    def run(self, tasks: Sequence[Task], device: jax.Device) -> list[Piece]:
+    def run(self, tasks: Sequence[Task], device: Device) -> list[Piece]:
         tables = [self._table(task, device) for task in tasks]
         fits, places = self._fit_distinct([task.job for task in tasks], tables, device)
         aims = self._aims([task.job for task in tasks])
@@ -70,7 +71,7 @@ class Tabulated(Route):
             pieces.append(Piece(task.span, sums, outcomes))
         return pieces
 
-    def _table(self, task: Task, device: jax.Device) -> _Table:
+    def _table(self, task: Task, device: Device) -> _Table:
         data = task.job.data
         if (law := SHORTCUTS[data["family"]].law) is None:
             counts, probabilities = _multinomial_table(total_trials(data), np.array(data["p"]))
@@ -83,14 +84,15 @@ class Tabulated(Route):
         return _Table(counts, probabilities, drawn)
 
     def _fit_distinct(
-        self, jobs: Sequence[Job], tables: Sequence[_Table], device: jax.Device
+        self, jobs: Sequence[Job], tables: Sequence[_Table], device: Device
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """Fits of shape (5, rows, distinct), and where each cell's counts are among them."""
         alike: dict[tuple[float, ...], list[int]] = defaultdict(list)
         for i, job in enumerate(jobs):
             settings = [job.data.get(name, 1) for name in ("n", "trials", "exposure")]
             alike[*settings, *job.numbers[self._data_length :].tolist()].append(i)
-        counts, owners, places = [], [], [np.empty(0)] * len(jobs)
+        counts, owners = [], []
+        places: list[np.ndarray] = [np.empty(0)] * len(jobs)
         for members in alike.values():
             listed = np.concatenate([tables[i].counts for i in members])
             distinct, place = np.unique(listed, return_inverse=True, axis=0)
@@ -169,7 +171,7 @@ def _tallies(
     return [merge(cell) for cell in np.split(np.concatenate(parts), starts[1:])]
 
 
-def _first_among(chosen: np.ndarray, task: Task, table: _Table, device: jax.Device) -> float:
+def _first_among(chosen: np.ndarray, task: Task, table: _Table, device: Device) -> float:
     """The first replication of the task whose count is a chosen one."""
     start = task.span.start
     blocks: Iterator[np.ndarray] = count_tables.positions(
@@ -177,7 +179,7 @@ def _first_among(chosen: np.ndarray, task: Task, table: _Table, device: jax.Devi
     )
     for positions in blocks if chosen.any() else ():
         if (hits := chosen[positions]).any():
-            return start + hits.argmax()
+            return start + int(hits.argmax())
         start += len(positions)
     return NEVER
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import jax
 
+from estimax.batch.devices import Device
 from estimax.study.ledger import Ledger, Piece, Span
 from estimax.study.route import Job, Task
 
@@ -79,7 +80,7 @@ def unfinished(
     return [tasks for unit in units if (tasks := list(left(unit)))]
 
 
-def run_unit(unit: Unit, device: jax.Device) -> list[Piece]:
+def run_unit(unit: Unit, device: Device) -> list[Piece]:
     with jax.enable_x64(), jax.default_device(device):
         return unit[0].job.route.run(unit, device)
 

@@ -110,7 +110,7 @@ def _position(target: Target, params: Params) -> Array:
 
 
 def _standard_draws(standard: _Standard, round: Array) -> Array:
-    return standard.normals * jnp.asarray(standard.radii)[round][:, None]
+    return jnp.asarray(standard.radii)[round][:, None] * standard.normals
 
 
 def _weigh(target: Target, standard: _Standard, proposal: _Proposal) -> tuple[Array, Array]:

@@ -57,7 +57,9 @@ def on_lattice(views: list[View]) -> list[Marginal]:
     view, rule = views[0], _rule(_STEPS)
     positions = [_positions(view, rule) for view in views]
     if view.dimension == 1:
-        logs = (view.target.over(view.log_density, x) for view, x in zip(views, positions, strict=True))
+        logs = (
+            view.target.over(view.log_density, x) for view, x in zip(views, positions, strict=True)
+        )
         return [_marginal(view, rule, x, 0.0) for view, x in zip(views, logs, strict=True)]
     if len(views) > view.dimension:
         # Three shares have no two axes in common.

@@ -1,4 +1,4 @@
-"""Least squares: the closed form of a normal regression."""
+"""Least squares: the closed forms of a normal regression."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -6,13 +6,19 @@ from jax.scipy.linalg import block_diag
 
 from estimax.distributions.base import Params
 from estimax.distributions.family import ClosedForm
+from estimax.distributions.multivariate_normal import MultivariateNormal
 from estimax.distributions.normal import Normal
 from estimax.models.regression import products
 from estimax.models.regression.likelihood import RegressionLikelihood
 from estimax.numerics.lanes import anywhere
+from estimax.numerics.linalg import factorize, invert_upper, transform
 from estimax.numerics.vector import select
 
 _EPS = float(jnp.finfo(jnp.float64).eps)
+
+
+def _product(left: Array, right: Array) -> Array:
+    return products.recombine(right, left.T)
 
 
 class LinearLikelihood(RegressionLikelihood):
@@ -34,7 +40,7 @@ class LinearLikelihood(RegressionLikelihood):
             coef, variance = self.least_squares()
             coef = jnp.where(self.metric.is_singular, jnp.nan, coef)
         sigma = fixed.get("sigma", jnp.sqrt(variance))
-        spread = products.recombine(self.design.basis.T, self.metric.root).T
+        spread = _product(self.design.basis, self.metric.root)
         of_sigma = sigma**2 / (2 * self.n)
         return ClosedForm(
             {"coef": coef, "sigma": sigma},
@@ -62,10 +68,34 @@ class LinearLikelihood(RegressionLikelihood):
         is_delicate = is_uneven | (first[1] < 1e-4 * self._mean_square_of_terms(coef))
         return lax.cond(anywhere(is_delicate), refined, lambda: first)
 
+    def ridge_fit(self, prior: MultivariateNormal) -> tuple[MultivariateNormal, Array]:
+        """The coefficients' posterior if sigma were 1, and the least penalised sum of squares."""
+        sample, design = self.sample, self.design
+        gram, whiten = design.gram(sample.frequencies), invert_upper(prior.root)
+        penalty = _product(whiten, design.basis)
+
+        def sharpen(_: int, root: Array) -> Array:
+            rows = _product(penalty, root)
+            precision = _product(root.T, _product(gram, root)) + _product(rows.T, rows)
+            return _product(root, factorize(precision).inverse_root())
+
+        def improve(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            residuals, gaps = self._residuals(state[0]), transform(whiten, prior.mu - state[0])
+            pull = design.project(sample.weighted(residuals)) + transform(penalty.T, gaps)
+            step = transform(root.T, pull)
+            squares = sample.sum(residuals**2) + jnp.sum(gaps**2) - jnp.sum(step**2)
+            return state[0] + design.coefficients(transform(root, step)), jnp.maximum(squares, 0)
+
+        # Each second turn recovers the digits that the first one lost.
+        root = lax.fori_loop(0, 2, sharpen, jnp.eye(len(gram)))
+        mu, squares = lax.fori_loop(0, 2, improve, (prior.mu, jnp.zeros(())))
+        return prior.of(mu=mu, root=_product(design.basis, root)), squares
+
     def _mean_square_of_terms(self, coef: Array) -> Array:
         """Of the terms that add up to η."""
         terms = jnp.sum(coef**2 * self.design.squares) / self.design.rows
-        return terms + (self.sample.average(self._offset**2) if "offset" in self.sample.known else 0)
+        has_offset = "offset" in self.sample.known
+        return terms + (self.sample.average(self._offset**2) if has_offset else 0)
 
     def _denoised(self, variance: Array, coef: Array) -> Array:
         """Zero if the residuals are only rounding."""

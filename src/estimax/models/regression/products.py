@@ -109,7 +109,9 @@ def recombine(columns: Array, basis: Array) -> Array:
     """The columns of X `basis`."""
     if len(columns) > LONGEST_UNROLLED:
         return basis.T @ columns
-    parts = [weights[:, None] * column[None] for weights, column in zip(basis, columns, strict=True)]
+    parts = [
+        weights[:, None] * column[None] for weights, column in zip(basis, columns, strict=True)
+    ]
     return lax.optimization_barrier(sum(parts[1:], parts[0]))
 
 

@@ -24,13 +24,12 @@ _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 def _invert(u: Array, first: Array, ratio: Callable[[Array], Array], wanted: Array) -> Array:
     """The least k with CDF(k) >= u, given P(0) and ratio(k) = (k + 1) P(k + 1) / P(k)."""
-    State = tuple[Array, Array, Array, Array]
 
-    def unfinished(state: State) -> Array:
+    def unfinished(state: tuple[Array, ...]) -> Array:
         k, mass, _, count = state
         return anywhere(wanted & (count == k) & ((mass > _NEGLIGIBLE) | (k == 0)))
 
-    def advance(state: State) -> State:
+    def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
         k, mass, below, count = state
         for _ in range(_TERMS_PER_PASS):
             below = below + mass
