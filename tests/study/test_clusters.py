@@ -3,6 +3,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from studies import COINS, assert_same_summary, coins, start
@@ -54,6 +55,12 @@ def client(tmp_path_factory):
     settings |= {"local_directory": str(tmp_path_factory.mktemp("dask"))}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local, Client(local) as own:
         yield own
+
+
+def test_the_cluster_listens_on_loopback_alone(client):
+    processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+    sockets = [socket for process in processes for socket in process.net_connections()]
+    assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
 def test_users_code_travels_to_the_workers(client):
