@@ -25,7 +25,7 @@ if jax.__version_info__ < (0, 12):
 @functools.cache
 def _cpu_options() -> dict[str, Any]:
     """The options, or none if this JAX has retired one: they affect speed alone."""
-    on_cpu = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
+    on_cpu = jax.sharding.make_single_device_sharding(jax.devices("cpu")[0])
     try:
         jax.jit(lambda: 0, out_shardings=on_cpu).lower().compile(_CPU_OPTIONS)
     except jax.errors.JaxRuntimeError:

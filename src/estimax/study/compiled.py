@@ -36,7 +36,7 @@ def compiled(
         entry = _entry(name, device, is_wide)
     with entry.lock:
         if entry.kernel is None:
-            here = jax.sharding.SingleDeviceSharding(device)
+            here = jax.sharding.make_single_device_sharding(device)
             jitted = tiled_jit(function, device.platform, in_shardings=here, out_shardings=here)
             with wide_tiles() if is_wide else contextlib.nullcontext():
                 entry.kernel = jitted.lower(*example).compile()
