@@ -8,6 +8,7 @@ from pathlib import Path
 import estimax
 
 LAYERS = [
+    "names",
     "numerics",
     "distributions",
     "models",

@@ -40,7 +40,7 @@ def write_file(path, groups, text):
 
 def with_estimax(path):
     roles = Roles(["x"], {})
-    method = fitting.choose_method("gamma", roles, None, (), (), "wald")
+    method = fitting.choose_method("gamma", roles, None, (), (), "wald", None)
     frame = fitting.fit_file(path, Request(["x", "gene"]), roles, ["gene"], method, 0.95).frame
     return [
         frame[name].to_numpy().reshape(-1, 2) for name in ("estimate", "stderr", "lower", "upper")

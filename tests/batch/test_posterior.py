@@ -207,3 +207,11 @@ def test_the_classifier_multiplies_each_features_predictive():
 def test_a_malformed_call_says_why(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_numerical_update_keeps_shuffled_groups_apart():
+    counts, groups = np.array([9.0, 0, 7, 1, 8, 0]), np.array([1, 0, 1, 0, 1, 0])
+    post = ex.posterior(ex.Poisson, counts, ex.Gamma(2, 1), groups=groups, method="numerical")
+    counts[:], groups[:] = 3, 0  # the caller may reuse its arrays
+    later = post.update([6, 2], groups=[1, 0])
+    np.testing.assert_allclose(later.mean()["rate"], [(2 + 3) / 5, (2 + 30) / 5], 1e-4)

@@ -74,12 +74,10 @@ def _long(
         tables = {name: _per_observation(datasets, name, (count,)) for name in names}
         columns = {name: table.reshape(-1, *table.shape[2:]) for name, table in tables.items()}
         return np.arange(count).repeat(tables["values"].shape[1]), columns
-    lengths, order = datasets.partition
-    if len(lengths) != count:
-        raise _mismatch((count,), lengths.shape)
-    codes, columns = np.arange(count).repeat(lengths), {}
+    if len(datasets.partition.lengths) != count:
+        raise _mismatch((count,), datasets.partition.lengths.shape)
+    codes, columns = datasets.partition.owners(), {}
     for name in names:
         column = _field(datasets, name).array
-        column = column if column.ndim else np.full(len(codes), column)
-        columns[name] = column if order is None else column[order]
+        columns[name] = column if column.ndim else np.full(len(codes), column)
     return codes, columns

@@ -19,8 +19,8 @@ from estimax.intervals.methods import (
     check_level,
     choose_method,
     confidence_limits,
-    match_name,
 )
+from estimax.names import match_name
 from estimax.numerics.trees import Static
 
 _WHY_MISSING = {

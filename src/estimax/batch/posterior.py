@@ -26,7 +26,8 @@ from estimax.inference.priors import Prior
 from estimax.inference.uncertainty import Uncertainty
 from estimax.intervals.base import Limits, check_side, sided_limits
 from estimax.intervals.credible import CREDIBLE_METHODS
-from estimax.intervals.methods import check_level, match_name
+from estimax.intervals.methods import check_level
+from estimax.names import match_name
 from estimax.numerics import random
 from estimax.numerics.precision import call_in_float64
 from estimax.numerics.supports import Support
@@ -81,9 +82,10 @@ class Posterior:
             return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=None))
         # Later questions read the data again, and by then the caller may have reused its arrays.
         fields = {k: Field(_copy(field.array), field.rank) for k, field in datasets.fields.items()}
-        datasets = datasets._replace(fields=fields)
-        if datasets.partition is None:
-            job = make_job(datasets, source.prior, fixed, None, dtype)
+        datasets = datasets._replace(
+            fields=fields, partition=jax.tree.map(_copy, datasets.partition)
+        )
+        job = make_job(datasets, source.prior, fixed, None, dtype)
         return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=datasets))
 
     @staticmethod

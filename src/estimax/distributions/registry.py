@@ -1,8 +1,5 @@
 """Every family, by name."""
 
-import difflib
-import functools
-import re
 from collections.abc import Mapping
 
 from estimax.distributions.base import Distribution
@@ -35,6 +32,7 @@ from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
 from estimax.distributions.poisson import Poisson
 from estimax.distributions.student_t import StudentT
 from estimax.distributions.weibull import Weibull
+from estimax.names import match_name
 
 FAMILIES: dict[str, type[Family]] = {
     family.family_name(): family
@@ -79,16 +77,5 @@ DISTRIBUTIONS: Mapping[str, type[Distribution]] = FAMILIES | {
 """Those, and the ones that serve only as priors, predictives and sources of data."""
 
 
-@functools.cache
 def distribution_named(name: str) -> type[Distribution]:
-    """The family with this name. Letter case, spaces, hyphens and underscores are ignored."""
-    for known, family in DISTRIBUTIONS.items():
-        if _letters(known) == _letters(name):
-            return family
-    close = difflib.get_close_matches(name.lower(), DISTRIBUTIONS, 1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"Unknown family {name!r}.{hint} Choose from: {', '.join(DISTRIBUTIONS)}.")
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()
+    return DISTRIBUTIONS[match_name(name, DISTRIBUTIONS, "family")]

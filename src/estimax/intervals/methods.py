@@ -16,6 +16,7 @@ from estimax.intervals.proportion import for_proportions
 from estimax.intervals.rate import garwood, is_poisson
 from estimax.intervals.wald import sandwich, transformed_wald, wald
 from estimax.models.base import Model
+from estimax.names import match_name
 
 METHODS: dict[str, Method] = {
     "wald": Method(wald),
@@ -45,14 +46,6 @@ def choose_method(name: str | None, model: Model, censored: bool = False) -> str
     if name is None:
         return next(key for key in _BEST_COVERAGE_FIRST if key in choices)
     return match_name(name, choices, f"interval method for {'censored ' * censored}{model.name}")
-
-
-def match_name(name: str, choices: list[str], kind: str) -> str:
-    """`name` as spelled in `choices`, ignoring letter case, and hyphens or spaces for `_`."""
-    spelled = str(name).strip().lower().replace("-", "_").replace(" ", "_")
-    if spelled not in choices:
-        raise ValueError(f"{name!r} is not an {kind}. Choose from: {', '.join(choices)}.")
-    return spelled
 
 
 def confidence_limits(

@@ -1,6 +1,5 @@
 """From a user's first argument to a model."""
 
-import re
 from typing import Any
 
 from estimax.distributions.family import Family
@@ -8,6 +7,7 @@ from estimax.distributions.registry import FAMILIES, distribution_named
 from estimax.models.base import Model
 from estimax.models.independent import Independent
 from estimax.models.regression.model import REGRESSIONS, Regression
+from estimax.names import match_name
 
 
 def as_model(model: Any) -> Model:
@@ -28,11 +28,9 @@ def as_model(model: Any) -> Model:
 
 
 def _regression_named(name: str) -> Regression:
-    spelled = re.sub(r"[\s-]+", "_", name.strip().lower())
     by_family = {f"{m.family.family_name()}_regression": m for m in reversed(REGRESSIONS.values())}
-    if spelled not in REGRESSIONS | by_family:
-        raise ValueError(f"Unknown regression {name!r}. Choose from: {', '.join(REGRESSIONS)}.")
-    return (REGRESSIONS | by_family)[spelled]
+    models = REGRESSIONS | by_family
+    return models[match_name(name, models, "regression")]
 
 
 def check_keywords(model: Model, given: set[str]) -> None:

@@ -4,7 +4,6 @@ After parsing, a value is a number, a tuple of numbers (a vector), text, a `Law`
 a dict of values, an `Axis` of such values, or a user's own Python object.
 """
 
-import difflib
 import functools
 import hashlib
 import math
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from estimax.distributions.base import Distribution
+from estimax.names import letters, match_name
 from estimax.numerics.supports import REAL, Support
 
 MAX_CELLS = 100_000
@@ -76,14 +76,8 @@ class Ordered(dict[str, Any]):
 
 def choose(key: str, typed: Any, names: Collection[str], kind: str = "value") -> str:
     """The choice that `typed` means, whatever its letter case, spaces and hyphens."""
-    if isinstance(typed, str) and typed in names:
-        return typed
-    letters = {_letters(choice): choice for choice in names}
-    if isinstance(typed, str) and _letters(typed) in letters:
-        return letters[_letters(typed)]
-    close = difflib.get_close_matches(_letters(str(typed)), letters, 1)
-    hint = f" Did you mean {letters[close[0]]!r}?" if close else ""
-    raise StudyError(key, f"unknown {kind} {typed!r}.{hint} Choose from: {', '.join(names)}.")
+    with blamed_on(key):
+        return match_name(typed, names, kind)
 
 
 def table(key: str, raw: Any, allowed: Collection[str], required: Collection[str] = ()) -> dict:
@@ -105,7 +99,7 @@ def table(key: str, raw: Any, allowed: Collection[str], required: Collection[str
 def entry(raw: Any, name: str) -> Any:
     """The value of one key of a table, in any letter case, or None."""
     found = raw.items() if isinstance(raw, Mapping) else ()
-    return next((value for typed, value in found if _letters(str(typed)) == name), None)
+    return next((value for typed, value in found if letters(typed) == name), None)
 
 
 def within(key: str, name: Any) -> str:
@@ -213,10 +207,6 @@ def _expand_range(key: str, raw: Any, whole: bool) -> list[float]:
         raise StudyError(within(key, "log"), "must be true or false, and needs positive ends")
     values = np.geomspace(start, stop, steps).tolist()
     return list(dict.fromkeys(round(v) if whole else float(f"{v:.14g}") for v in values))
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name)).casefold()
 
 
 INDEX = Support(0, 2.0**53, closed_below=True, integer=True)
