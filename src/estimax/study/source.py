@@ -161,7 +161,7 @@ class Replication:
         size = self._rows_drawn
         if isinstance(value, Distribution):
             return value._draw(random.child_key(self._covariate_key(), -1 - number), (size,))
-        return jnp.resize(value, [size]) if jnp.ndim(value) else value
+        return jnp.resize(value, (size,)) if jnp.ndim(value) else value
 
     def _covariate_key(self) -> Array:
         is_fixed = self.values.get("fixed_covariates")

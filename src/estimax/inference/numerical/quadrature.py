@@ -47,7 +47,7 @@ class QuadratureBelief(NumericalBelief):
             t = _conditional(ruler, pair[0]).quantile(pair[1], jnp.array(False))
             return view.params(pair[0], ruler.inner_position(pair[0], t))
 
-        padded = [jnp.resize(x, [count + -count % _AT_ONCE]) for x in (outer, second)]
+        padded = [jnp.resize(x, (count + -count % _AT_ONCE,)) for x in (outer, second)]
         draws = lax.map(complete, tuple(padded), batch_size=_AT_ONCE)
         return self.or_nan({name: x[:count] for name, x in draws.items()})
 
