@@ -152,6 +152,9 @@ def negative_binomial(design, y):
 
     coef = design.regress(np.log(y + 0.5))
     mean = np.exp(design.predict(coef))
+    shortfall = y.sum(1) / mean.sum(1)
+    coef[:, 0] += np.log(shortfall)
+    mean *= shortfall[:, None]
     size = (mean**2).sum(1) / np.maximum(((y - mean) ** 2 - y).sum(1), 1)
     position, stderr = newton(derivatives, np.column_stack([coef, np.log(size)]))
     eta, size = design.predict(position[:, :-1]), np.exp(position[:, -1:])

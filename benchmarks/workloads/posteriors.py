@@ -6,7 +6,7 @@ import numpy as np
 import estimax as ex
 from benchmarks.harness import Peer, Workload, in_blocks
 from benchmarks.peers import numba_posteriors, posteriors
-from estimax.batch.threads import core_count
+from estimax.numerics.threads import core_count
 
 _NUTS_DATASETS = 2
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import estimax as ex
 from estimax.batch import slabs
 from estimax.batch.rows import ALIGNMENT, RaggedRows, Rows, aligned_empty
-from estimax.batch.threads import share_out
 from estimax.batch.tiling import Bucket, map_datasets, on_progress
+from estimax.numerics.threads import share_out
 
 WIDTH, TILE, SLAB = 1024, 32, 512
 EDGES = [0, 1, 2, TILE - 1, TILE, TILE + 1, SLAB - 1, SLAB, SLAB + 1, 2 * SLAB, 3 * SLAB + 7]

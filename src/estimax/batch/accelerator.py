@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.extend.core import Jaxpr
 
 from estimax.batch.devices import Device, Devices, free_memory_of, is_out_of_memory, worker_devices
 from estimax.batch.kernel import (
@@ -20,11 +20,12 @@ from estimax.batch.kernel import (
     Store,
     covering,
     cut,
+    equations,
     power_of_two_within,
 )
 from estimax.batch.rows import Rows
-from estimax.batch.threads import share_out
 from estimax.numerics.compiler import wide_tiles
+from estimax.numerics.threads import share_out
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_FITS = 2**12, 2**22, 2**26
 _MOST_TRANSFER_BYTES = 2**26
@@ -131,10 +132,9 @@ class WideKernel:
 
 def _widest_bytes(jaxpr: Jaxpr) -> int:
     """Of any array in a traced program, such as observations by categories or by nodes."""
-    variables = [*jaxpr.invars, *(x for step in jaxpr.eqns for x in step.outvars)]
+    variables = [*jaxpr.invars, *(x for step in equations(jaxpr) for x in step.outvars)]
     arrays: list[Any] = [x.aval for x in variables if hasattr(x.aval, "dtype")]
-    inner = [_widest_bytes(part) for step in jaxpr.eqns for part in jaxprs_in_params(step.params)]
-    return max([0, *inner, *(x.size * x.dtype.itemsize for x in arrays)])
+    return max((x.size * x.dtype.itemsize for x in arrays), default=0)
 
 
 def _divide(arguments: list[Any], size: int, devices: Devices) -> dict[range, Device]:

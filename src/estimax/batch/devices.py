@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
-from estimax.batch.threads import core_count
+from estimax.numerics.threads import core_count
 
 if TYPE_CHECKING:
     Device = Any  # JAX's own is opaque to type checkers

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from estimax.batch.threads import core_count, share_out
+from estimax.numerics.threads import core_count, share_out
 
 _FEWEST, _BLOCK = 2048, 2**16
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from estimax.batch.arrays import as_array
 from estimax.batch.rows import RaggedRows
-from estimax.batch.threads import core_count, share_out
 from estimax.batch.tiling import Bucket
+from estimax.numerics.threads import core_count, share_out
 
 _NARROWEST, _FREE_PADDING, _CHUNK = 8, 2**18, 2**18
 _MOST_SORTERS = 8

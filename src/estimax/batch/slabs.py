@@ -20,15 +20,18 @@ from estimax.batch.kernel import (
     Store,
     covering,
     cut,
+    equations,
     power_of_two_within,
     widest_row,
 )
 from estimax.batch.rows import ALIGNMENT, Rows, aligned_empty
-from estimax.batch.threads import share_out
 from estimax.numerics.compiler import tiled_jit
+from estimax.numerics.threads import share_out
 
 _TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**15, 512, 2**15
 _SLAB_ELEMENTS, _MOST_SLAB_ROWS = 2**19, 2**15
+_LEAST_SHARE = 2**19
+"""The elements of a closed form that take about as long as waking another thread."""
 _MOST_COSTLY_TILES = 16
 """In one call, if each dataset takes many fits. It keeps progress and Ctrl-C prompt."""
 
@@ -91,9 +94,12 @@ class SlabKernel:
         self._signature, self._on_tile = signature, signature.on_tile()
         self._per_dataset = [leaf for leaf in signature.leaves if not leaf.is_shared]
         self.tile = _tile_rows(signature)
-        self.outputs = Outputs.of(jax.eval_shape(self._on_tile, *signature.example(self.tile)))
+        traced = self._on_tile.trace(*signature.example(self.tile))
+        self.outputs = Outputs.of(traced.out_info)
         widest = widest_row(signature.leaves + self.outputs.leaves)
         self.slab = self.tile * max(min(_SLAB_ELEMENTS // widest, _MOST_SLAB_ROWS) // self.tile, 1)
+        is_iterative = any(step.primitive.name == "while" for step in equations(traced.jaxpr.jaxpr))
+        self._fewest_tiles = 1 if is_iterative else 1 + _LEAST_SHARE // (self.tile * (widest + 64))
         self._packing = _Packing(self.outputs.leaves, self.slab)
         self._on_slab = tiled_jit(self._loop_over_tiles, "cpu", donate_argnums=0)
         self._idle: dict[Device, list[_Workspace]] = {}
@@ -104,10 +110,11 @@ class SlabKernel:
         rows = [x for x in arguments if isinstance(x, Rows)]
         shared = [np.asarray(x) for x in arguments if not isinstance(x, Rows)]
         workers = worker_devices(devices)
-        tiles = min(-(-size // (self.tile * len(workers))), self.slab // self.tile)
+        tiles = max(-(-size // (self.tile * len(workers))), self._fewest_tiles)
+        tiles = min(tiles, self.slab // self.tile)
         if self._signature.fits_each > 1:
             tiles = min(tiles, _MOST_COSTLY_TILES)
-        spans = cut(range(size), self.tile * max(tiles, 1))
+        spans = cut(range(size), self.tile * tiles)
         share_out(
             lambda worker, span: self._run_slab(rows, shared, span, size, workers[worker], store),
             spans,
@@ -164,7 +171,10 @@ class SlabKernel:
 
 
 def _tile_rows(signature: Signature) -> int:
-    rows = min(_TILE_ELEMENTS // widest_row(signature.leaves), _MOST_TILE_ROWS)
+    # Each tile prepares any shared design afresh, so a large one needs many datasets to repay it.
+    shared = max([0] + [leaf.size for leaf in signature.leaves if leaf.is_shared])
+    elements = max(_TILE_ELEMENTS, min(4 * shared, _SLAB_ELEMENTS))
+    rows = min(elements // widest_row(signature.leaves), _MOST_TILE_ROWS)
     return power_of_two_within(min(rows, _MOST_TILE_FITS // signature.fits_each))
 
 

@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import functools
-import math
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -14,14 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from estimax.distributions import bulk
 from estimax.numerics.elementary import log1p
 from estimax.numerics.precision import as_float, call_in_float64, is_traced
-from estimax.numerics.random import child_key
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 
 Params = dict[str, Array]
-_DRAWS_PER_BLOCK = 2048
 
 
 def parameter(support: Support, **default: Any) -> Any:
@@ -48,6 +46,9 @@ def _public(method: Callable[..., Any]) -> Callable[..., Any]:
         arguments = (self.given(**known), *map(as_float, values))
         if is_traced(arguments):
             return method(*jax.tree.map(jnp.asarray, arguments))
+        ranks = [support.rank for support in self.field_supports().values()]
+        if values and ranks and not any([self.support.rank, *ranks]):
+            return bulk.evaluate(compiled, *arguments)
         return call_in_float64(compiled, *arguments)
 
     return call
@@ -129,10 +130,7 @@ class Distribution(eqx.Module):
 
     def sample(self, key: Any, shape: int | tuple[int, ...] = (), **known: Any) -> Any:
         """Draws of shape `shape + batch_shape`, as floats. `key` is a JAX key or a whole number."""
-        source = self.given(**known)
-        shape = (*np.atleast_1d(shape).astype(int).tolist(), *source.batch_shape)
-        draw = functools.partial(_draw, source, key, shape, len(source.batch_shape))
-        return draw() if is_traced((source, key)) else call_in_float64(draw)
+        return bulk.draw(self.given(**known), key, tuple(np.atleast_1d(shape).astype(int).tolist()))
 
     @_public
     def mean(self) -> Any:
@@ -210,22 +208,6 @@ class Distribution(eqx.Module):
     def _over_batch(self, value: Array) -> Array:
         event = jnp.shape(value)[-1:] if self.support.rank else ()
         return jnp.broadcast_to(value, self.batch_shape + event)
-
-
-@functools.partial(jax.jit, static_argnames=("shape", "batch_rank"))
-def _draw(distribution: Distribution, key: Array, shape: tuple[int, ...], batch_rank: int) -> Array:
-    """Many draws come in blocks that stay in cache. More rows leave the earlier ones unchanged."""
-    is_seed = jnp.ndim(key) == 0 and jnp.issubdtype(key.dtype, jnp.integer)
-    key = jax.random.key(key) if is_seed else key
-    if len(shape) == batch_rank:
-        return distribution._draw(key, shape)
-    rows = max(_DRAWS_PER_BLOCK // max(math.prod(shape[1:]), 1), 1)
-    block = (min(rows, shape[0]), *shape[1:])
-    draws = jax.lax.map(
-        lambda number: distribution._draw(child_key(key, number), block),
-        jnp.arange(-(-shape[0] // rows)),
-    )
-    return draws.reshape(len(draws) * block[0], *draws.shape[2:])[: shape[0]]
 
 
 def power_law_edge(at_edge: Array, power: Array, log_constant: Array) -> Array:

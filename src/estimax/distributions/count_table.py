@@ -40,14 +40,21 @@ class CountTable(NamedTuple):
     def of(sample: Sample) -> "CountTable":
         size = _CHUNK * min(-(-len(sample.values) // 8), _MOST_CHUNKS)
 
-        counts = lax.optimization_barrier(sample.masked(sample.values, 0).T)
+        # Narrow integers fill a vector with twice the comparisons.
+        counts = jnp.clip(sample.masked(sample.values, 0), 0, size).astype(jnp.int32)
+        counts = lax.optimization_barrier(counts.T)
         weights = (
-            1 if sample.weights is None else sample.frequencies.reshape((1,) * counts.ndim + (-1,))
+            jnp.int32(1)
+            if sample.weights is None
+            else sample.frequencies.reshape((1,) * counts.ndim + (-1,))
         )
 
         def add_chunk(j: Array, table: Array) -> Array:
-            exceeds = counts[..., None, :] > j[..., None]
-            chunk = jnp.sum(jnp.where(exceeds, weights, 0), -1, float)
+            exceeds = counts[..., None, :] > j[..., None].astype(jnp.int32)
+            chunk = lax.optimization_barrier(
+                jnp.sum(jnp.where(exceeds, weights, 0), -1, weights.dtype)
+            )
+            chunk = chunk.astype(float)
             return lax.dynamic_update_slice_in_dim(table, chunk, j.ravel()[0].astype(int), -1)
 
         table = CountTable(

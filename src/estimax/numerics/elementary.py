@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 from numpy.polynomial.polynomial import polymul, polysub
 
 from estimax.numerics.elementwise import Moves, chain_rule, elementwise, operation, polynomial
+from estimax.numerics.supports import is_below_infinity
 
 _LOG_2 = math.log(2)
 # exp(x) = P(x) / P(−x), to degree 6.
@@ -123,7 +124,7 @@ def _add_curvature(x: Array, linear: Array, f: Array, at_infinity: float = jnp.i
     denominator = polynomial(_LOG_DENOMINATOR, f)
     numerator = (linear - 0.5 * (f * f)) * denominator + f * f * f * polynomial(_LOG_NUMERATOR, f)
     limit = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, at_infinity, jnp.nan))
-    return jnp.where((x > 0) & (x < jnp.inf), numerator, limit) / denominator
+    return jnp.where((x > 0) & is_below_infinity(x), numerator, limit) / denominator
 
 
 def _log_from_bits(x: Array) -> Array:

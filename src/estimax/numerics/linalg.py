@@ -1,6 +1,7 @@
 """Linear algebra for small matrices, around a Cholesky factorisation that never fails."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,8 @@ Matrix = Array | Sequence[Sequence[Array]]
 """A symmetric matrix. A small one may be rows of scalars, of which the lower triangle is read."""
 
 _TINY, _LONGEST_LOOPED = 1e-200, 10
+_MOST_SOLVED_AT_ONCE = 1023
+"""For more numbers than this OpenBLAS starts its own threads, which fight with the tiles'."""
 SINGULAR = 1e-12
 """The share of a diagonal entry below which its pivot counts as zero."""
 
@@ -141,7 +144,11 @@ def _factorize_definite(matrix: Array) -> Factor:
     """By the platform's own Cholesky routine, which gives NaN where repair is needed."""
     lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
     roots, diagonal = jnp.diagonal(lower), jnp.diagonal(matrix)
-    rows = lax.linalg.triangular_solve(lower, jnp.eye(len(matrix)), left_side=True, lower=True)
+    size = len(matrix)
+    calls = -(-size // max(_MOST_SOLVED_AT_ONCE // size, 1))
+    units = np.eye(size + -size % calls, size).reshape(calls, -1, size)
+    solve = partial(lax.linalg.triangular_solve, lower, lower=True, transpose_a=True)
+    rows = lax.map(solve, units).reshape(-1, size)[:size].T
     parts = (Vector([part]) for part in (roots**2, roots**2 / diagonal, diagonal))
     return Factor(rows * roots[:, None], *parts)
 

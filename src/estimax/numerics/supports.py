@@ -12,6 +12,11 @@ from jax import Array
 _NEAR, _FAR = 1e-30, 1e30
 
 
+def is_below_infinity(x: Any) -> Any:
+    """`x < inf`. Written so, LLVM would merge it with a test of the sign into slow integer code."""
+    return x <= float(np.finfo(x.dtype if x.dtype == np.float32 else np.float64).max)
+
+
 def _just_inside(edge: float, inward: int) -> float:
     return -inward * _FAR if math.isinf(edge) else edge + inward * max(_NEAR, math.ulp(edge))
 
@@ -61,7 +66,10 @@ class Support:
     def contains(self, x: Any) -> Any:
         """Membership of each number, or of each vector. Takes NumPy or JAX arrays."""
         inside = (x >= self.lower) if self.closed_below else (x > self.lower)
-        inside = inside & ((x <= self.upper) if self.closed_above else (x < self.upper))
+        if self.upper == math.inf and not self.closed_above:
+            inside = inside & is_below_infinity(x)
+        else:
+            inside = inside & ((x <= self.upper) if self.closed_above else (x < self.upper))
         if self.integer:
             inside = inside & (x == x.round())
         if self.rank == 0:

@@ -3,12 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import jax
 
 Task = TypeVar("Task")
+_POOL = ThreadPoolExecutor(1024, "estimax")
+"""Its threads start when first needed, and stay: starting one costs as much as a small batch."""
 
 
 def core_count() -> int:
@@ -37,8 +39,11 @@ def share_out(work: Callable[[int, Task], None], tasks: Iterable[Task], workers:
             stop.set()
             raise
 
-    with ThreadPoolExecutor(workers - 1) as pool:
-        others = [pool.submit(serve, worker) for worker in range(1, workers)]
+    others = [_POOL.submit(serve, worker) for worker in range(1, workers)]
+    try:
         serve(0)
-    for other in others:
+    finally:
+        # A worker that has not begun by now would find nothing to do.
+        begun = wait([other for other in others if not other.cancel()]).done
+    for other in begun:
         other.result()
