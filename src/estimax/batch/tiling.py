@@ -18,6 +18,9 @@ from estimax.batch.kernel import Leaf, Outputs, Signature
 from estimax.batch.rows import RaggedRows, Rows
 from estimax.batch.slabs import SingleKernel, SlabKernel
 
+_LONG_ROW = 2**16
+"""A lone dataset this long is worth reading in place, as a slab is."""
+
 on_progress: contextvars.ContextVar[Callable[[int, int], None] | None] = contextvars.ContextVar(
     "on_progress", default=None
 )
@@ -48,7 +51,8 @@ def map_datasets(
     leaves, structure = jax.tree.flatten(arguments)
     placement, size = placement or Placement.of(None), math.prod(shape)
     is_ragged = buckets and any(isinstance(leaf, RaggedRows) for leaf in leaves)
-    kind = WideKernel if placement.is_accelerated else SlabKernel if shape else SingleKernel
+    is_single = not shape and all(x.row_length < _LONG_ROW for x in leaves if isinstance(x, Rows))
+    kind = WideKernel if placement.is_accelerated else SingleKernel if is_single else SlabKernel
     stays = placement.keeps_results and kind is WideKernel and not is_ragged and size > 0
     results = None
     with jax.enable_x64(), jax.core.eval_context():
