@@ -21,7 +21,10 @@ def sample_of(name, datasets=DATASETS, n=30):
     """Datasets of random members of a family, and the keywords that go with them."""
     twin, rng = TWINS[name], np.random.default_rng(0)
     params = twin.members(rng, datasets)
-    x = np.array([twin.member(params, i).rvs(size=n, random_state=rng) for i in range(datasets)])
+    if name == "dirichlet_multinomial":  # which SciPy cannot draw
+        x = np.array([rng.multinomial(20, rng.dirichlet(alpha, n)) for alpha in params["alpha"]])
+    else:
+        x = np.array([twin.member(params, i).rvs(n, random_state=rng) for i in range(datasets)])
     return x.astype(float), twin.known | ({"categories": 3} if name == "categorical" else {})
 
 

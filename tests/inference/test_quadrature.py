@@ -281,3 +281,17 @@ def test_a_narrow_second_peak_that_no_start_suggests():
 
     post = ex.posterior(ex.Normal, [0.5], {"mu": mixture}, fixed={"sigma": 5})
     Dense(log_density, mu=np.linspace(-5, 5, 200_001)).check(post)
+
+
+def two_spikes(y, mu, place, width):
+    return jnp.logaddexp(*(-((z - y) ** 2) / 2 for z in (mu, (mu - place) / width)))
+
+
+def test_a_second_peak_is_found_wherever_the_density_rises_toward_it_at_a_node():
+    """Each peak's mass is known, so the evidence shows one that is missed."""
+    rng = np.random.default_rng(0)
+    place = rng.choice([-1, 1], 2000) * np.exp(rng.uniform(np.log(5), np.log(300), 2000))
+    width = np.exp(rng.uniform(np.log(2.5), np.log(5), 2000))
+    model = ex.CustomModel(two_spikes, {"mu": "real"}, start={"mu": 0.0})
+    post = ex.posterior(model, np.zeros(2000), {}, place=place, width=width, axis=())
+    np.testing.assert_allclose(post.log_evidence, np.log((1 + width) * np.sqrt(2 * np.pi)), 0, 1e-4)

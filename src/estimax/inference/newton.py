@@ -158,7 +158,9 @@ def _judge(here: Foothold, before: Foothold, unit: Vector, terrain: Terrain) -> 
     # No parameter can come closer to the peak than its own last digit.
     rounding = (here.curvature.diagonal * terrain.magnitude * terrain.magnitude).sum() * 4 * eps**2
     at_noise_floor = (decrement < eps**0.5) & (decrement > 0.5 * before.decrement)
-    is_close = (decrement <= 5 * eps + jnp.minimum(rounding, 1e-2)) | at_noise_floor
+    # On a flat peak, a step of no statistical weight can still change the curvature.
+    is_short = ~(terrain.is_logarithmic & (abs(here.step) > 0.002)).any()
+    is_close = is_short & (decrement <= 5 * eps + jnp.minimum(rounding, 1e-2)) | at_noise_floor
     # Beside a curved ridge, the Hessian is as far from singular as the point is from the ridge.
     is_clear = decrement <= 1e-4 * health**2 + jnp.minimum(rounding, 1e-2)
     is_peak = ~moving.any() & is_close & is_clear

@@ -13,7 +13,7 @@ def suits_float32(sample: Sample) -> Array:
     """False if a number is very large or small, or the spread is tiny beside the values.
 
     The spread is judged by whether most successive observations are close, which outliers do not
-    sway. Equal ones do not count.
+    sway. Equal ones do not count, and a handful are too few: their peak may be nearly flat.
     """
     x, size = sample.values, len(sample.values)
     used = jnp.ones(size, bool) if sample.used is None else sample.used
@@ -28,4 +28,4 @@ def suits_float32(sample: Sample) -> Array:
     # A share enters its density as 1 − x too.
     is_share, is_nearly_one = sample.masked(x <= 1, True).all(), (x < 1) & (x > 1 - _CLOSE / 64)
     is_extreme |= is_share & is_nearly_one.any(tuple(range(1, x.ndim)))
-    return (votes > 0).all() & ~(is_extreme & used).any()
+    return (votes > 3).all() & ~(is_extreme & used).any()

@@ -140,7 +140,8 @@ def _marginal(view: View, rule: _Rule, logs: Array, row_errors: Array | float) -
         + jnp.sum(importance * (row_errors + 10.0 * is_remote))
         + jnp.sum(importance[4:-4] * misfit)
     )
-    hides_peak = ((hidden_heights(logs) > top - 14) & (depths[1:-1] > 6)).any()
+    hidden = hidden_heights(logs) - top
+    hides_peak = jnp.where(depths[1:-1] > 6, hidden > -14, hidden > 1000).any()
     return Marginal(
         Table.of(scale.unit, jnp.asarray(rule.edges), inner, masses),
         shift,

@@ -51,7 +51,7 @@ class Ruler(NamedTuple):
             logs = self.view.target.over(lambda x: self.view.log_density(outer, x), inner, 17)
             return Heights(logs + log_stretch_slope(t) + jnp.log(scale.unit))
 
-        breaks = _breaks(scale, self._inner_centre(outer), with_remote=False)
+        breaks = _breaks(scale, self._inner_centre(outer), is_outer=False)
         return integrate(integrand, breaks, _INNER_TOLERANCE, floor)
 
     def _inner_centre(self, outer: Array) -> Array:
@@ -59,14 +59,16 @@ class Ruler(NamedTuple):
         return jnp.clip(scale.shear * outer, *scale.remote)
 
 
-def _breaks(scale: Scale, centre: Array | float, with_remote: bool) -> Array:
+def _breaks(scale: Scale, centre: Array | float, is_outer: bool) -> Array:
     """The first panels' edges. One is on a rival peak, which then cannot be missed."""
 
     def t_of(position: Array) -> Array:
         return unstretch((position - centre) / scale.unit)
 
     ends, rival = t_of(scale.last), jnp.where(scale.rival == 0, 1.0, t_of(scale.rival))
-    inner = [jnp.array([-2.5, 0, 2.5]), rival[None], *[t_of(scale.remote)] * with_remote]
+    inner = [jnp.array([-2.5, 0, 2.5]), rival[None]]
+    # The outer rule looks as closely as the lattice did, as far as that reached.
+    inner += [jnp.array([-9.5, -4.5, 4.5, 9.5]), t_of(scale.remote)] * is_outer
     return jnp.sort(jnp.clip(jnp.concatenate([ends, *inner]), *ends))
 
 

@@ -104,7 +104,8 @@ def integrate(
     def halve(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
         count, index, _, packed = state
         low, high = packed[:2, index]
-        left, right = _measure(low, high, integrand(low + (high - low) * _BOTH_HALVES))[..., None]
+        heights = integrand(low + (high - low) * _BOTH_HALVES)
+        left, right = _measure(low, high, heights, is_wary=not has_floor)[..., None]
         slots = jnp.arange(PANELS)[None]
         packed = jnp.where(slots == index, left, jnp.where(slots == count, right, packed))
         return count + 1, *next_panel(count + 1, Panels.unpack(packed)), packed
@@ -115,11 +116,11 @@ def integrate(
     return Panels.unpack(lax.while_loop(lambda state: state[2], halve, state)[3])
 
 
-def _measure(low: Array, high: Array, heights: Heights) -> Array:
+def _measure(low: Array, high: Array, heights: Heights, is_wary: bool) -> Array:
     """The two halves of a panel, each packed as a row."""
     logs, log_half = heights.logs, jnp.log((high - low) / 4)
     # A resolved peak may stand a little above its nodes; only a sharp one is suspect.
-    hidden = hidden_heights(logs)
+    hidden = hidden_heights(logs, is_wary)
     hidden = jnp.where(hidden > logs[1:-1] + 2, hidden + 8 + log_half, -jnp.inf)
     hidden = jnp.pad(hidden, 1, constant_values=-jnp.inf)
     rows = jnp.stack(

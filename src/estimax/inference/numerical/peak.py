@@ -137,12 +137,14 @@ def _find_peak(adjusted: Objective, objective: Objective) -> Peak:
     return Peak(params, spread, best.height, best.status, rival, others.max())
 
 
-def hidden_heights(logs: Array) -> Array:
+def hidden_heights(logs: Array, is_wary: bool = True) -> Array:
     """For each inner point of a row of log densities, how high a peak beside it might rise.
 
-    A narrow peak that the points miss still shows as a local maximum, however deep.
+    A narrow peak that the points miss still shows as a local maximum, however deep. After a
+    steep drop a neighbour may belong to another peak, so one that `is_wary` allows for far more.
     """
     left, middle, right = logs[..., :-2], logs[..., 1:-1], logs[..., 2:]
     drop = middle - jnp.minimum(left, right)
     is_summit = (middle >= left) & (middle > right) & (drop < jnp.inf)
-    return jnp.where(is_summit, middle + drop, -jnp.inf)
+    rise = jnp.where(is_wary & (drop > 30), 100 * drop, drop)
+    return jnp.where(is_summit, middle + rise, -jnp.inf)
