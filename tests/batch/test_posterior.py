@@ -1,5 +1,7 @@
 """The public face of conjugate posteriors."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -215,3 +217,8 @@ def test_a_numerical_update_keeps_shuffled_groups_apart():
     counts[:], groups[:] = 3, 0  # the caller may reuse its arrays
     later = post.update([6, 2], groups=[1, 0])
     np.testing.assert_allclose(later.mean()["rate"], [(2 + 3) / 5, (2 + 30) / 5], 1e-4)
+
+
+def test_a_posterior_can_be_pickled():
+    post = pickle.loads(pickle.dumps(ex.posterior(ex.Bernoulli, [1, 0, 1])))
+    assert post.update([1, 1, 1]).predictive.mean() == pytest.approx(6 / 8)

@@ -145,3 +145,10 @@ def test_the_log_likelihood_of_huge_counts_keeps_its_digits():
     fit = ex.fit_mle(ex.Binomial, x, trials=[[9], [6e9 + 2]])
     expected = [stats.binom.logpmf([2, 5], 9, 7 / 18).sum(), -np.log(np.pi * (3e9 + 1))]
     assert_allclose(fit.loglik, expected, 1e-10)
+
+
+def test_a_variance_beyond_the_range_of_floats_is_not_taken_for_zero():
+    with pytest.warns(ex.EstimationWarning, match="2 NO_ESTIMATE"):
+        fit = ex.fit_mle(ex.Normal, [[1e200, -1e200], [1e-200, -1e-200], [1e-200, 1e-200]])
+    assert fit.status[2] == ex.Status.BOUNDARY
+    assert fit.distribution.log_prob([[1e-200], [1]])[:, 2].tolist() == [np.inf, -np.inf]

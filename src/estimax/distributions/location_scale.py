@@ -52,6 +52,13 @@ class LocationScale(Family):
         loc, scale = self.location_and_scale
         return loc + jnp.where(scale == 0, 0, scale * z)
 
+    def admits(self, x: Array) -> Array:
+        return self.support.contains(x) & (self.location_and_scale[1] != 0)
+
+    def _log_prob_outside(self, x: Array) -> Array:
+        """With no scale, all the mass is at the location."""
+        return jnp.where(x == self.location_and_scale[0], jnp.inf, -jnp.inf)
+
     def log_density(self, x: Array) -> Array:
         return self._standard_log_density(self._standardize(x)) - log(self.location_and_scale[1])
 

@@ -6,6 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
+from estimax.numerics.lanes import anywhere
 from estimax.numerics.trees import replace
 
 _LONGEST_NARROW_SUM = 2048
@@ -105,13 +106,23 @@ class Sample(eqx.Module):
         return value[None] if value.ndim else value
 
     def moments(self) -> tuple[Array, Array]:
-        """The mean and the variance with divisor n. Both are exact for constant data."""
+        """The mean and the variance with divisor n. Both are exact for constant data.
+
+        The variance is NaN if it is too large or too small for a float.
+        """
         rough = self.average(self.values).astype(self.values.dtype)
         deviations = self.values - self.narrow(rough)
         correction, square = self.average(deviations), self.average(deviations**2)
         variance = square - correction**2
-        is_rounding = variance <= 1e3 * jnp.finfo(self.values.dtype).eps * square
-        return rough + correction, jnp.where(is_rounding, 0, variance)
+        limits = jnp.finfo(self.values.dtype)
+        is_faint = square < limits.tiny / limits.eps
+        is_lost = (square == jnp.inf) | lax.cond(
+            anywhere(is_faint),
+            lambda: is_faint & (self.max(self.values) > self.min(self.values)),
+            lambda: is_faint,
+        )
+        variance = jnp.where(variance <= 1e3 * limits.eps * square, 0, variance)
+        return rough + correction, jnp.where(is_lost, jnp.nan, variance)
 
     def ranked(self, rank: Array) -> Array:
         """The least value with a weight of `rank` at or below it, without the cost of sorting."""

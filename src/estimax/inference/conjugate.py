@@ -53,6 +53,14 @@ class Pair(NamedTuple):
     is_regression: bool = False
     """If so, `update` takes the likelihood for a summary, and `predictive` finds `X` in `fixed`."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A row is pickled by its key, since its functions have no names."""
+        return _pair_with, self[:3]
+
+
+def _pair_with(*key: Any) -> Pair:
+    return next(pair for pair in PAIRS if pair[:3] == key)
+
 
 def _add_successes(prior: Beta, data: Successes, _: Params) -> Beta:
     return Beta.of(a=prior.a + data.successes, b=prior.b + data.failures)
