@@ -45,6 +45,8 @@ def law(key: str, raw: Any, *, of_vector: bool = False, proper: bool = False) ->
         raise StudyError(key, f'must be like {{ family = "beta", a = 5, b = 5 }}, not {raw!r}')
     family = family_of(within(key, "family"), entry(raw, "family"))
     supports, fields = family.field_supports(), {}
+    if any(support.rank > 1 for support in supports.values()):
+        raise StudyError(key, "cannot hold a matrix. Use a scalar family, with lists if need be.")
     for name, value in table(key, raw, ["family", *supports], required_fields(family)).items():
         if name != "family":
             elementwise = of_vector and isinstance(plain(value), list)
