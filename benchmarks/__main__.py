@@ -55,7 +55,7 @@ def table_row(name, result):
         f"{result['compile']:.1f}",
         f"{result['memory'] / 1e6:,.0f}",
     ]
-    ratios = [cell("tuned"), cell("array"), cell("loop", "lbfgs", "single", "own")]
+    ratios = [cell("tuned"), cell("array"), cell("loop", "lbfgs", "library", "own")]
     return f"| {' | '.join([name, result['size'], *own, *ratios])} |"
 
 

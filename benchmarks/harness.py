@@ -18,9 +18,9 @@ Outputs = Sequence[np.ndarray]
 @dataclasses.dataclass
 class Peer:
     name: str
-    kind: Literal["tuned", "array", "loop", "lbfgs", "single", "own"]
-    """Hand-tuned; whole-array code; a Python loop over library fits; jit(vmap(optax.lbfgs)); a
-    library's fit of one dataset; or estimax itself on an easier input, which is no rival."""
+    kind: Literal["tuned", "array", "loop", "lbfgs", "library", "own"]
+    """Hand-tuned; whole-array code; a Python loop over library fits; jit(vmap(optax.lbfgs));
+    any other library's fit; or estimax itself on an easier input, which is no rival."""
     run: Callable[[], Outputs]
     """It may leave out the last outputs, which only flatters it."""
     share: float = 1.0
@@ -49,6 +49,14 @@ def in_blocks(function: Callable[..., Outputs], rows: int, *arrays: np.ndarray) 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         parts = list(pool.map(block, range(0, len(arrays[0]), rows)))
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def numpy_peers(name: str, function: Callable[..., Outputs], rows: int, *arrays: Any) -> list[Peer]:
+    """`function` on whole arrays, and in blocks of `rows`."""
+    return [
+        Peer(name, "array", lambda: function(*arrays)),
+        Peer(f"blocked {name}", "tuned", lambda: in_blocks(function, rows, *arrays)),
+    ]
 
 
 def _timed(run: Callable[[], Outputs]) -> tuple[float, Outputs]:

@@ -47,6 +47,27 @@ def _numba_sums(y, k, b):
     return s0, s1, s2
 
 
+def wilson(k, trials):
+    centre, margin = k + Z * Z / 2, Z * np.sqrt(k * (1 - k / trials) + Z * Z / 4)
+    return (centre - margin) / (trials + Z * Z), (centre + margin) / (trials + Z * Z)
+
+
+def weibull_sandwich(x):
+    """In the shape k and the log scale."""
+    n, (k, scale, *_) = x.shape[1], numpy_fits.weibull(x)
+    d = np.log(x / scale[:, None])
+    e = np.exp(k[:, None] * d)
+    ed = e * d
+    of_k, of_offset = (1 / k)[:, None] + d - ed, k[:, None] * (e - 1)
+    a, b, c = dot(ed, d) + n / k**2, k * total(ed), k * k * n
+    first, mixed, second = dot(of_k, of_k), dot(of_k, of_offset), dot(of_offset, of_offset)
+    k_margin, margin = (
+        Z * np.sqrt(u * u * first + 2 * u * v * mixed + v * v * second) / (a * c - b * b)
+        for u, v in ((c, b), (b, a))
+    )
+    return k - k_margin, k + k_margin, scale * (1 - margin), scale * (1 + margin)
+
+
 def numpy_weibull_profile(x):
     n, (shape, scale, *_), y = x.shape[1], numpy_fits.weibull(x), np.log(x)
     centre = total(y) / n

@@ -1,7 +1,7 @@
 """Posteriors in NumPy and SciPy. Each function suits a whole array or a block of its rows."""
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 ALPHA = np.linspace(0.5, 2, 20)
 TAILS = (0.025, 0.975)
@@ -11,6 +11,52 @@ LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 def beta_limits(heads, flips):
     """Under the uniform prior."""
     return [special.betaincinv(heads + 1, flips - heads + 1, tail) for tail in TAILS]
+
+
+def beta_hpd(a, b):
+    """Newton steps on both limits, until they have equal density and 95% between them."""
+    limits, constant = np.array(beta_limits(a - 1, a + b - 2)), special.betaln(a, b)
+    for _ in range(50):
+        logs = (a - 1) * np.log(limits) + (b - 1) * np.log1p(-limits) - constant
+        slopes, heights = (a - 1) / limits - (b - 1) / (1 - limits), np.exp(logs)
+        short, gap = 0.95 - np.diff(special.betainc(a, b, limits), axis=0), logs[1] - logs[0]
+        steps = (short * slopes[::-1] + gap * heights[::-1]) / (
+            heights[1] * slopes[0] - heights[0] * slopes[1]
+        )
+        limits = np.clip(limits + steps, limits / 2, (1 + limits) / 2)
+        if np.abs(steps / limits).max() < 1e-6:
+            break
+    return limits
+
+
+def linear(X, y):
+    """Coefficients' means and sds, and log evidence, under NormalInverseGamma(0, 0.1, 2, 2)."""
+    (n, k), pull = X.shape, y @ X
+    cov, shape = np.linalg.inv(X.T @ X + 0.1 * np.eye(k)), 2 + n / 2
+    mean = pull @ cov
+    scale = 2 + (np.einsum("ij,ij->i", y, y) - np.einsum("ij,ij->i", mean, pull)) / 2
+    constant = np.linalg.slogdet(0.1 * cov)[1] / 2 + np.log(4) + special.gammaln(shape)
+    sd = np.sqrt(np.outer(scale / (shape - 1), cov.diagonal()))
+    return mean, sd, constant - n * LOG_ROOT_TWO_PI - shape * np.log(scale)
+
+
+_T_DRAWS = stats.multivariate_t(np.zeros(4), df=6, seed=0).rvs(8192)
+_T_LOGS = -5 * np.log1p((_T_DRAWS**2).sum(1) / 6)
+
+
+def logistic_by_importance(X, y):
+    """Means and sds under Normal(0, 2) priors, from a t about the mode. It has no diagnostic."""
+    coef = np.zeros((len(y), X.shape[1]))
+    for _ in range(5):
+        p = special.expit(coef @ X.T)
+        cov = np.linalg.inv((X.T * (p * (1 - p))[:, None]) @ X + np.eye(X.shape[1]) / 4)
+        coef += (cov @ ((y - p) @ X - coef / 4)[..., None])[..., 0]
+    draws = coef[:, None] + _T_DRAWS @ np.linalg.cholesky(cov).mT
+    logs = (draws @ (y @ X)[..., None])[..., 0] - np.log1p(np.exp(draws @ X.T)).sum(2)
+    logs -= np.einsum("ijk,ijk->ij", draws, draws) / 8 + _T_LOGS
+    weights = special.softmax(logs, 1)[:, None]
+    mean = (weights @ draws)[:, 0]
+    return mean, np.sqrt((weights @ draws**2)[:, 0] - mean**2)
 
 
 def dirichlet(counts):

@@ -9,7 +9,7 @@ from scipy import stats
 import estimax as ex
 from benchmarks.harness import Peer, Workload, in_blocks
 from benchmarks.peers import numba_fits, numpy_fits
-from benchmarks.peers.lbfgs import batched_lbfgs
+from benchmarks.peers.jax_solvers import batched_lbfgs, batched_optimistix
 
 BLOCK_ELEMENTS, LOOPED = 50_000, 20
 
@@ -92,7 +92,7 @@ def peers(name, x, known):
     rows, few = max(BLOCK_ELEMENTS // x[0].size, 1), x[:LOOPED]
     found = [
         Peer("blocked NumPy", "tuned", lambda: in_blocks(numpy_fit, 4 * rows, x)),
-        Peer("small-block NumPy", "tuned", lambda: in_blocks(numpy_fit, rows, x)),
+        Peer("finely blocked NumPy", "tuned", lambda: in_blocks(numpy_fit, rows, x)),
         Peer("NumPy", "array", np.errstate(all="ignore")(lambda: numpy_fit(x))),
     ]
     if hasattr(numba_fits, name):
@@ -102,8 +102,13 @@ def peers(name, x, known):
         loop = lambda: np.array([SCIPY_FITS[name](row) for row in few]).T  # noqa: E731
         found.append(Peer("SciPy", "loop", loop, len(few) / len(x), 1e-3))
     if name in LBFGS_FITS:
-        run, part = batched_lbfgs(*LBFGS_FITS[name]), x[:4096]
-        found.append(Peer("optax", "lbfgs", lambda: run(part), len(part) / len(x), 1e-6))
+        part = x[:4096]
+        for *label, solver in [
+            ("optax", "lbfgs", batched_lbfgs),
+            ("Optimistix", "library", batched_optimistix),
+        ]:
+            run = functools.partial(solver(*LBFGS_FITS[name]), part)
+            found.append(Peer(*label, run, len(part) / len(x), 1e-6))
     return found
 
 

@@ -1,4 +1,4 @@
-"""A fit and its 95% confidence limits: profile, bootstrap, Clopper-Pearson and normal exact."""
+"""A fit and its 95% confidence limits, by each kind of method."""
 
 import functools
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import estimax as ex
-from benchmarks.harness import Peer, Workload, in_blocks
+from benchmarks.harness import Peer, Workload, in_blocks, numpy_peers
 from benchmarks.peers import intervals, numba_fits, numpy_fits
 
 RESAMPLES = 1999
@@ -23,11 +23,24 @@ def limits(family, data, method, fit_options=None, **options):
 def weibull_profile(scale):
     x = ex.Weibull(1.5, 2).sample(0, (int(40_000 * scale), 50))
     peers = [
-        Peer("NumPy blocks", "tuned", lambda: in_blocks(intervals.numpy_weibull_profile, 1024, x)),
+        Peer("blocked NumPy", "tuned", lambda: in_blocks(intervals.numpy_weibull_profile, 1024, x)),
         Peer("Numba", "tuned", lambda: intervals.numba_weibull_profile(x)),
         Peer("NumPy", "array", lambda: intervals.numpy_weibull_profile(x)),
     ]
     return Workload(f"{len(x):,} × 50", limits(ex.Weibull, x, "profile"), peers)
+
+
+def weibull_sandwich(scale):
+    x = ex.Weibull(1.5, 2).sample(0, (int(40_000 * scale), 50))
+    peers = numpy_peers("NumPy", intervals.weibull_sandwich, 2048, x)
+    return Workload(f"{len(x):,} × 50", limits(ex.Weibull, x, "sandwich"), peers)
+
+
+def wilson(scale):
+    k, failures = np.random.default_rng(0).integers(1, 100_000, (2, int(1_000_000 * scale)))
+    run = limits(ex.Binomial, k, "wilson", {"trials": k + failures, "axis": ()})
+    peers = numpy_peers("NumPy", intervals.wilson, 2**15, k, k + failures)
+    return Workload(f"{len(k):,} counts", run, peers)
 
 
 def clopper_pearson(most_trials, scale):
@@ -38,7 +51,7 @@ def clopper_pearson(most_trials, scale):
     peers = [
         Peer("SciPy", "array", lambda: intervals.clopper_pearson(k[few], trials[few]), share),
         Peer(
-            "SciPy blocks",
+            "blocked SciPy",
             "tuned",
             lambda: in_blocks(intervals.clopper_pearson, 2048, k[few], trials[few]),
             share,
@@ -55,7 +68,7 @@ def clopper_pearson(most_trials, scale):
 def normal_exact(scale):
     x = ex.Normal(3, 2).sample(0, (int(100_000 * scale), 100))
     fits = [
-        ("NumPy blocks", "tuned", lambda: in_blocks(numpy_fits.normal, 512, x)),
+        ("blocked NumPy", "tuned", lambda: in_blocks(numpy_fits.normal, 512, x)),
         ("Numba", "tuned", lambda: numba_fits.normal(x)),
         ("NumPy", "array", lambda: (x.mean(1), x.std(1))),
     ]
@@ -99,7 +112,7 @@ def weibull_bootstrap(scale):
     )
     in_numpy = functools.partial(by_fit, fit=numpy_fits.weibull)
     peers = [
-        Peer("NumPy blocks", "tuned", lambda: in_blocks(in_numpy, 4, few), 0.25),
+        Peer("blocked NumPy", "tuned", lambda: in_blocks(in_numpy, 4, few), 0.25),
         Peer("Numba", "tuned", lambda: by_fit(few, fit=numba_fits.weibull), 0.25),
         Peer(
             "SciPy", "array", lambda: scipy_bootstrap(few, numpy_fits.weibull, "percentile"), 0.25
@@ -112,6 +125,8 @@ def weibull_bootstrap(scale):
 
 WORKLOADS = {
     "weibull_profile": weibull_profile,
+    "weibull_sandwich": weibull_sandwich,
+    "wilson": wilson,
     "clopper_pearson": functools.partial(clopper_pearson, 200),
     "clopper_pearson_distinct": functools.partial(clopper_pearson, 100_000),
     "normal_exact": normal_exact,

@@ -1,21 +1,16 @@
 """Posteriors: conjugate ones beside SciPy and Numba, and others beside NumPy grids and NumPyro."""
 
+from functools import partial
+
 import jax
 import numpy as np
 
 import estimax as ex
-from benchmarks.harness import Peer, Workload, in_blocks
+from benchmarks.harness import Peer, Workload, numpy_peers
 from benchmarks.peers import numba_posteriors, posteriors
 from estimax.numerics.threads import core_count
 
 _NUTS_DATASETS = 2
-
-
-def _numpy_peers(name, function, rows, *arrays):
-    return [
-        Peer(name, "array", lambda: function(*arrays)),
-        Peer(f"{name}, blocks", "tuned", lambda: in_blocks(function, rows, *arrays)),
-    ]
 
 
 def beta_intervals(scale):
@@ -26,9 +21,53 @@ def beta_intervals(scale):
     def run():
         return ex.posterior(ex.Binomial, heads, trials=flips, axis=()).interval()["p"]
 
-    peers = _numpy_peers("SciPy", posteriors.beta_limits, 4096, heads, flips)
+    peers = numpy_peers("SciPy", posteriors.beta_limits, 4096, heads, flips)
     peers.append(Peer("Numba", "tuned", lambda: numba_posteriors.beta_limits(heads, flips)))
     return Workload(f"{count:,} posteriors", run, peers)
+
+
+def beta_hpd(scale):
+    rng, count = np.random.default_rng(0), int(50_000 * scale)
+    heads, tails = rng.integers(2, 500, (2, count)).astype(float)
+
+    def run():
+        return ex.posterior(ex.Binomial, heads, trials=heads + tails, axis=()).interval("hpd")["p"]
+
+    peers = numpy_peers("SciPy", posteriors.beta_hpd, 4096, heads + 1, tails + 1)
+    return Workload(f"{count:,} posteriors", run, peers)
+
+
+def _regression_data(count, n, k):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(n), rng.normal(size=(n, k - 1))]
+    return rng, X, np.broadcast_to(X @ np.linspace(-0.5, 0.5, k), (int(count), n))
+
+
+def linear(scale):
+    rng, X, eta = _regression_data(20_000 * scale, 200, 5)
+    y = rng.normal(eta)
+
+    def run():
+        post = ex.posterior("linear_regression", y, ex.NormalInverseGamma(0, 0.1, 2, 2), X=X)
+        return post.mean()["coef"], post.std()["coef"], post.log_evidence
+
+    peers = numpy_peers("NumPy", partial(posteriors.linear, X), 512, y)
+    return Workload(f"{len(y):,} × 200 × 5", run, peers)
+
+
+def logistic(scale):
+    rng, X, eta = _regression_data(100 * scale, 50, 4)
+    y = 1.0 * (rng.logistic(eta) > 0)
+
+    def run():
+        post = ex.posterior("logistic_regression", y, ex.Normal(0, 2), X=X)
+        return post.mean()["coef"], post.std()["coef"]
+
+    def agree(ours, theirs):
+        np.testing.assert_allclose((np.array(ours) - theirs) / ours[1], 0, 0, 0.1)
+
+    peers = numpy_peers("NumPy", partial(posteriors.logistic_by_importance, X), 1, y)
+    return Workload(f"{len(y):,} × 50 × 4, by 8,192 draws", run, peers, agree)
 
 
 def dirichlet(scale):
@@ -39,7 +78,7 @@ def dirichlet(scale):
         post = ex.posterior(ex.Multinomial, counts, ex.Dirichlet(posteriors.ALPHA), axis=())
         return post.mean()["p"], post.std()["p"], post.log_evidence
 
-    peers = _numpy_peers("NumPy", posteriors.dirichlet, 2048, counts)
+    peers = numpy_peers("NumPy", posteriors.dirichlet, 2048, counts)
     peers.append(
         Peer("Numba", "tuned", lambda: numba_posteriors.dirichlet(counts, posteriors.ALPHA))
     )
@@ -102,7 +141,7 @@ def logit_normal(scale):
     def run():
         return _summaries(ex.posterior(ex.Binomial, heads, prior, trials=flips, axis=()))
 
-    peers = _numpy_peers("NumPy grid", posteriors.logit_normal_grid, 1024, heads, flips)
+    peers = numpy_peers("NumPy grid", posteriors.logit_normal_grid, 1024, heads, flips)
     return Workload(f"{count:,} counts", run, [*peers, _nuts(model, ["p"], heads, flips)], _agree)
 
 
@@ -118,7 +157,7 @@ def weibull(scale):
         numpyro.sample("x", dist.Weibull(numpyro.sample("scale", dist.Gamma(2, 0.5)), shape), obs=x)
 
     peers = [
-        *_numpy_peers("NumPy grid", posteriors.weibull_grid, 64, x),
+        *numpy_peers("NumPy grid", posteriors.weibull_grid, 64, x),
         _nuts(model, list(prior), x),
     ]
     return Workload(
@@ -128,7 +167,10 @@ def weibull(scale):
 
 WORKLOADS = {
     "beta_intervals": beta_intervals,
+    "beta_hpd": beta_hpd,
     "dirichlet": dirichlet,
+    "linear": linear,
+    "logistic": logistic,
     "logit_normal": logit_normal,
     "weibull": weibull,
 }

@@ -3,9 +3,11 @@
 import functools
 
 import numpy as np
+from scipy import stats
 
 import estimax as ex
 from benchmarks.harness import Peer, Workload, in_blocks
+from benchmarks.workloads.files import from_statistics
 from benchmarks.workloads.fits import CASES, SCIPY_FITS, draw, outputs, peers
 
 SHAPES = {
@@ -24,7 +26,7 @@ def shaped(name, datasets, n, scale):
 
 def one_small(name, _):
     x = CASES[name][0].sample(0, 50)
-    peer = Peer("SciPy", "single", lambda: np.array(SCIPY_FITS[name](x))[:, None], tolerance=1e-3)
+    peer = Peer("SciPy", "library", lambda: np.array(SCIPY_FITS[name](x))[:, None], tolerance=1e-3)
     return Workload(
         "1 × 50", lambda: [value[None] for value in outputs(ex.fit_mle(name, x))], [peer]
     )
@@ -83,7 +85,41 @@ def weibull_with(keyword, scale):
     )
 
 
+def gamma_censored(scale):
+    x = draw(ex.Gamma(2.5, 2), 2_000, 50, scale)
+    x, censored = np.minimum(x, 1.8), x > 1.8
+
+    def loop():
+        """Its simplex search can stop 2% short of the peak."""
+        rows = map(stats.CensoredData.right_censored, x[:10], censored)
+        return [np.array([stats.gamma.fit(row, floc=0)[0] for row in rows])]
+
+    return Workload(
+        f"{len(x):,} × 50",
+        lambda: outputs(ex.fit_mle(ex.Gamma, x, censored=censored)),
+        [Peer("SciPy", "loop", loop, 10 / len(x), 0.02)],
+    )
+
+
+def gamma_ragged(scale):
+    rng = np.random.default_rng(0)
+    datasets = [rng.gamma(2.5, size=n) for n in rng.integers(5, 200, int(50_000 * scale))]
+
+    def by_numpy():
+        x, n = np.concatenate(datasets), np.fromiter(map(len, datasets), int)
+        sums = (np.add.reduceat(terms, n.cumsum() - n) / n for terms in (x, np.log(x)))
+        return from_statistics(n, *sums)[0].T
+
+    return Workload(
+        f"a list of {len(datasets):,}",
+        lambda: outputs(ex.fit_mle(ex.Gamma, datasets)),
+        [Peer("NumPy", "array", by_numpy)],
+    )
+
+
 WORKLOADS = {
+    "gamma_censored": gamma_censored,
+    "gamma_ragged": gamma_ragged,
     **{
         f"{name}_{label}": functools.partial(shaped, name, *shape)
         for name in ("normal", "weibull")

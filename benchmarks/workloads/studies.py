@@ -68,7 +68,10 @@ def _simulate(block_sums, cells, replications, block, threads):
 
     with ThreadPoolExecutor(threads) as pool:
         sums = np.array(list(pool.map(work, enumerate(itertools.product(cells, sizes)))))
-    sums = sums.reshape(len(cells), len(sizes), -1, sums.shape[-1]).sum(1).reshape(-1, 12)
+    return _measures(sums.reshape(len(cells), len(sizes), -1, 12).sum(1).reshape(-1, 12))
+
+
+def _measures(sums):
     _, bias, mse, width, below, above = (sums[:, :6] / sums[:, :1]).T
     return [np.stack([bias, np.sqrt(mse - bias**2), 1 - below - above, width], 1)]
 
@@ -83,8 +86,8 @@ def _workload(data, methods, replications, tuned, block, plain=None):
         return lambda: _simulate(make(), cells, replications, block, threads)
 
     peers = [
-        Peer("NumPy, blocked and threaded", "tuned", peer(tuned, block, os.cpu_count())),
-        Peer("NumPy, whole array", "array", peer(plain or tuned, replications, 1)),
+        Peer("blocked NumPy", "tuned", peer(tuned, block, os.cpu_count())),
+        Peer("NumPy", "array", peer(plain or tuned, replications, 1)),
     ]
     return Workload(f"{len(cells)} cells × {replications:,}", _ours(study), peers, _agree)
 
@@ -158,6 +161,24 @@ def coin(scale):
 def binomial(scale):
     names = ["wald", "wilson", "clopper_pearson"]
     return _proportions("binomial", [30, 200, 2000], [0.01, 0.1, 0.3, 0.5], names, 2e6 * scale)
+
+
+def exact(scale):
+    names, sizes, ps = ["wald", "wilson"], list(range(10, 10 + int(500 * scale))), [0.05, 0.2, 0.5]
+
+    def by_numpy():
+        parts, p = [], np.array(ps)[:, None]
+        for n in sizes:
+            fits, chances = _proportion_fits(n, names), stats.binom.pmf(np.arange(n + 1), n, p)
+            parts += [
+                _sums(truth, *fits, weights).T for truth, weights in zip(ps, chances, strict=True)
+            ]
+        return _measures(np.concatenate(parts))
+
+    data = {"family": "binomial", "trials": sizes, "p": ps}
+    study = {"replications": "exact", "data": data, "methods": {k: {"interval": k} for k in names}}
+    peers = [Peer("NumPy", "array", by_numpy)]
+    return Workload(f"{len(sizes) * len(ps):,} cells", _ours(study), peers, _agree)
 
 
 def normal(scale):
@@ -260,4 +281,4 @@ def logistic(scale):
     return _workload(data, {"mle": {"interval": "wald"}}, 2e4 * scale, lambda: block, 128)
 
 
-WORKLOADS = {f.__name__: f for f in (coin, binomial, normal, gamma, weibull, logistic)}
+WORKLOADS = {f.__name__: f for f in (coin, binomial, exact, normal, gamma, weibull, logistic)}

@@ -1,5 +1,6 @@
 """Laying out datasets of different lengths, in time and memory proportional to the data."""
 
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,10 +102,18 @@ def ragged_lengths(data: Any) -> np.ndarray | None:
     is_nested = isinstance(data, list | tuple) or (
         getattr(data, "dtype", None) == np.dtype(object) and np.ndim(data) == 1
     )
-    if not is_nested or not len(data) or not all(map(_is_sequence, data)):
+    if not is_nested or not len(data):
+        return None
+    if not _are_plain_columns(data) and not all(map(_is_sequence, data)):
         return None
     lengths = np.fromiter(map(len, data), np.int64, len(data))
     return lengths if not isinstance(data, list | tuple) or (lengths != lengths[0]).any() else None
+
+
+def _are_plain_columns(data: Any) -> bool:
+    """Whether all are NumPy vectors of floats, which need no look in Python one by one."""
+    is_numpy = set(map(type, data)) == {np.ndarray}
+    return is_numpy and set(map(attrgetter("ndim", "dtype.kind"), data)) == {(1, "f")}
 
 
 def _is_sequence(item: Any) -> bool:
@@ -117,6 +126,8 @@ def end_to_end(data: Any, lengths: np.ndarray, name: str) -> Any:
         return data
     if len(data) != len(lengths):
         raise ValueError(f"{name} has {len(data)} entries for {len(lengths)} datasets.")
+    if name == "data" and _are_plain_columns(data):
+        return np.concatenate(list(data))
     parts = []
     for index, (part, length) in enumerate(zip(data, lengths.tolist(), strict=True)):
         part = as_array(part, name)

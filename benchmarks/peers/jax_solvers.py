@@ -1,9 +1,10 @@
-"""The obvious JAX: jit(vmap(...)) over optax.lbfgs. It gives estimates only."""
+"""The obvious JAX: jit(vmap(...)) over optax.lbfgs or Optimistix. They give estimates only."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import optimistix
 
 
 def batched_lbfgs(loss, start, constrain):
@@ -28,6 +29,17 @@ def batched_lbfgs(loss, start, constrain):
 
         return constrain(jax.lax.while_loop(goes_on, step, (start(x), optimizer.init(start(x))))[0])
 
+    return _batched(fit)
+
+
+def batched_optimistix(loss, start, constrain):
+    solver = optimistix.BFGS(rtol=1e-8, atol=1e-8)
+    return _batched(
+        lambda x: constrain(optimistix.minimise(loss, solver, start(x), x, throw=False).value)
+    )
+
+
+def _batched(fit):
     compiled = jax.jit(jax.vmap(fit))
 
     def run(x):
