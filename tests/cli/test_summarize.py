@@ -57,3 +57,13 @@ def test_mistakes(estimax, arguments, text, message):
     assert result.exit_code == 1
     assert message in result.stderr
     assert Path("in.csv").read_text() == text
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "runs.parquet", "runs.xlsx"])
+def test_a_replication_with_no_numbers_is_a_failure(estimax, name):
+    runs = pd.DataFrame(
+        {"rep": [1, 2, 3], "estimate": [0.4, None, 0.5], "stderr": [0.1, None, 0.1]}
+    )
+    getattr(runs, "to_" + name[5:].replace("xlsx", "excel"))(name, index=False)
+    values = table(estimax("summarize", name, "--truth=0.5", "--out=-")).set_index("measure")
+    assert values["value"][["valid", "failed"]].tolist() == [2, 1]

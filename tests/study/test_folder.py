@@ -158,3 +158,10 @@ def test_overlapping_pieces_count_each_replication_once(spans, goal):
     pieces, gaps = ledger.cover("cell", goal)
     assert not gaps
     assert [i for piece in pieces for i in range(*piece.span[1:])] == list(range(goal))
+
+
+def test_kept_replicates_gain_the_column_of_a_new_axis(tmp_path):
+    for level in (0.95, [0.95, 0.9]):
+        ex.run_study(coins(keep_replicates=True, level=level), tmp_path, report=False)
+    levels = pd.read_parquet(tmp_path / "replicates")["level"]
+    assert levels.value_counts(dropna=False).to_dict() == {0.95: 8000, 0.9: 8000}

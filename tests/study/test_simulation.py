@@ -136,3 +136,26 @@ def test_data_outside_the_fitted_support_are_invalid():
     counts = results.failures.set_index("status")["count"]
     assert counts["INVALID_DATA"] == pytest.approx(3000, abs=110)
     assert pick(results, "valid")[0] + counts.sum() == 4000
+
+
+def test_a_large_array_in_a_users_code_is_part_of_the_study():
+    def bias(population):
+        def draw(key, n, mu):
+            return jax.jit(lambda key: jax.random.choice(key, population, (n,)))(key)
+
+        data, methods = {"generator": draw, "n": 4, "mu": 0}, {"mean": lambda x: {"mu": x.mean()}}
+        return pick(ex.run_study({"replications": 100, "data": data, "methods": methods}), "bias")[
+            0
+        ]
+
+    population = np.linspace(-1, 1, 500)
+    assert bias(population + 10) - bias(population) == pytest.approx(10)
+
+
+def test_the_true_and_the_assumed_prior_have_their_own_columns():
+    prior = {"family": "beta", "a": [1, 5], "b": 2}
+    methods = {"bayes": {"estimator": "posterior", "prior": prior, "interval": "none"}}
+    data = {"family": "bernoulli", "n": 10, "prior": prior}
+    results = ex.run_study({"replications": 4000, "data": data, "methods": methods})
+    assert_near(results, "bias", 0, **{"data.prior.a": 5, "prior.a": 5})
+    assert pick(results, "bias", **{"data.prior.a": 1, "prior.a": 5})[0] > 0.1

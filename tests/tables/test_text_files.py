@@ -174,3 +174,19 @@ def test_whatever_the_csv_module_writes_comes_back(save, rows, marks):
 def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(save):
     with pytest.warns(UserWarning, match="row 3, column 'site': 'east' and 'East' look alike"):
         assert read(save("site,mass\nEast,1\neast,2\n"))[0] == ["East", "east"]
+
+
+def only_column(path, **options):
+    return numbers(read_columns(path, Request(["value"], **options)), "value").tolist()
+
+
+def test_the_first_row_of_a_lone_column_is_a_header_only_if_it_is_no_number(save):
+    assert only_column(save("1 234,5\n2,5\n")) == [1234.5, 2.5]
+    np.testing.assert_equal(only_column(save("mass\nNA\n2.5\n")), [np.nan, 2.5])
+    with pytest.raises(ValueError, match=r"row 1.*'<0.1' is not a number"):
+        only_column(save("<0.1\n2.5\n"))
+
+
+def test_a_code_for_missing_may_have_a_decimal_comma(save):
+    found = read(save("site;mass\na;1,5\nb;-99,9\n"), missing=["-99,9"])[1]
+    np.testing.assert_equal(found, [1.5, np.nan])

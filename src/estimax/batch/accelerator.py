@@ -20,11 +20,11 @@ from estimax.batch.kernel import (
     Store,
     covering,
     cut,
-    equations,
     power_of_two_within,
 )
 from estimax.batch.rows import Rows
 from estimax.numerics.compiler import wide_tiles
+from estimax.numerics.programs import equations
 from estimax.numerics.threads import share_out
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_FITS = 2**12, 2**22, 2**26

@@ -1,12 +1,11 @@
 """A function of one dataset, and what it becomes on a tile of datasets."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
 Store = Callable[[range, list[Any]], None]
 """Takes the outputs for a range of datasets, and copies them if they are on the host."""
@@ -52,14 +51,6 @@ class Outputs(NamedTuple):
     def of(tile_results: Any) -> "Outputs":
         arrays, structure = jax.tree.flatten(tile_results)
         return Outputs(structure, tuple(Leaf(x.shape[1:], x.dtype) for x in arrays))
-
-
-def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
-    """Every step of a traced program, those inside its loops and calls included."""
-    for step in jaxpr.eqns:
-        yield step
-        for part in jaxprs_in_params(step.params):
-            yield from equations(part)
 
 
 def widest_row(leaves: Sequence[Leaf]) -> int:

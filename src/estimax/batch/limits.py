@@ -21,6 +21,7 @@ from estimax.intervals.methods import (
     confidence_limits,
 )
 from estimax.names import match_name
+from estimax.numerics.programs import fingerprint
 from estimax.numerics.trees import Static
 
 _WHY_MISSING = {
@@ -96,13 +97,13 @@ class _Formula:
         like = {k: jax.ShapeDtypeStruct(s, np.float64) for k, s in batch.job.model.shapes.items()}
         try:
             with jax.enable_x64():
-                traced = jax.jit(lambda p: jax.numpy.asarray(function(p), float)).lower(like)
+                traced = jax.jit(lambda p: jax.numpy.asarray(function(p), float)).trace(like)
+                return _Formula(function, fingerprint(traced))
         except (KeyError, TypeError) as error:
             raise TypeError(
                 f"function must take a dict with the keys {list(like)} and return a number or an "
                 "array, using jax.numpy in place of NumPy, math and `if`."
             ) from error
-        return _Formula(function, traced.as_text())
 
 
 def _fits_each(settings: Any) -> int:

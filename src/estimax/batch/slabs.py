@@ -20,12 +20,12 @@ from estimax.batch.kernel import (
     Store,
     covering,
     cut,
-    equations,
     power_of_two_within,
     widest_row,
 )
 from estimax.batch.rows import ALIGNMENT, Rows, aligned_empty
 from estimax.numerics.compiler import tiled_jit
+from estimax.numerics.programs import equations
 from estimax.numerics.threads import share_out
 
 _TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**15, 512, 2**15

@@ -28,6 +28,7 @@ from estimax.study.values import choose
 from estimax.tables.columns import Columns, Request
 from estimax.tables.labels import groups
 from estimax.tables.reading import read_columns
+from estimax.tables.text import folded
 
 ESTIMATORS = {"mle": calls.fit_mle, "map": calls.fit_map, "posterior": calls.posterior}
 
@@ -92,6 +93,8 @@ def _check_roles(roles: Roles, family: str, model: Model) -> None:
         raise ValueError(f"{family} takes vectors: give --value once for each element's column")
     if not model.observation_rank and len(roles.values) > 1:
         raise ValueError(f"{family} takes one --value")
+    if len(set(map(folded, roles.values))) < len(roles.values):
+        raise ValueError("--value names the same column twice")
     if roles.success is not None and family != "bernoulli":
         raise ValueError("--success is for --family bernoulli")
     if roles.categories and family != "categorical":

@@ -56,7 +56,8 @@ def summarize(
     optional = [role for role, name in roles.items() if name is None]
 
     with progress_bar(f"Summarizing {file}"):
-        request = Request(required, optional, sheet, encoding, decimal, missing or ())
+        # A failed fit may have no numbers. With `by`, its label shows that it is there.
+        request = Request(required, optional, sheet, encoding, decimal, missing or (), not by)
         columns = read_columns(file, request)
         names = {role: name or role for role, name in roles.items() if (name or role) in columns}
         if not {"estimate", "lower"} & set(names):

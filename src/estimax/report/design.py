@@ -54,7 +54,8 @@ def levels(rows: Any, column: str) -> list[Any]:
 
 
 def is_numeric(rows: Any, column: str) -> bool:
-    return rows[column].dtype.kind in "iuf"
+    """Whether the column's values have places on a number line."""
+    return rows[column].dtype.kind in "iuf" and not np.isinf(rows[column]).any()
 
 
 def varying(rows: Any, columns: Iterable[str]) -> list[str]:

@@ -40,7 +40,9 @@ def fit_plot(
         )
     weights = np.broadcast_to(np.asarray(1 if weights is None else weights, float), x.shape)
     censored = np.broadcast_to(np.asarray(False if censored is None else censored, bool), x.shape)
-    family = distribution.family_name()
+    curve = (
+        "Standard normal" if distribution.batch_shape else f"Fitted {distribution.family_name()}"
+    )
     if distribution.batch_shape:
         x, distribution, name = _residuals(distribution, x), STANDARD_NORMAL, "Quantile residual"
     used = np.isfinite(x) & (weights > 0)
@@ -57,7 +59,7 @@ def fit_plot(
     seen = "Data (Kaplan-Meier)" if censored[used].any() else "Data"
     entries = {
         seen: {"color": canvas.SKY, "linewidth": 6},
-        f"Fitted {family}": {"color": canvas.RED},
+        curve: {"color": canvas.RED},
     }
     canvas.add_legend(figure, entries)
     return figure

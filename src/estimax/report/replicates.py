@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,12 +83,14 @@ def _panels(
     if rows.empty:
         raise ValueError("there are no replications to plot: check `where`")
     cells, per_row, note = design.facets(rows, ["parameter", *results.axes, "method"])
-    parts = [(cell, part) for cell in cells if len(part := design.select(rows, cell))]
+    # A method that lacks a setting has the same rows for each of its values.
+    selections = ((cell, design.select(rows, cell)) for cell in cells)
+    parts = list({part.index[0]: (cell, part) for cell, part in selections if len(part)}.values())
     parts = parts or [({}, rows.merge(rows[["parameter", *results.axes, "method"]][:1]))]
     figure, grid = canvas.panels(
         len(parts), per_row if len(parts) == len(cells) else None, size, **sharing
     )
     for axes, (cell, part) in zip(grid, parts, strict=True):
         setting = {name: part[name].iloc[0] for name in cell if name != "method"}
-        canvas.set_title(axes, part["method"].iloc[0], design.describe(setting))
+        canvas.set_title(axes, part["method"].iloc[0], *textwrap.wrap(design.describe(setting), 32))
     return figure, [(axes, part) for axes, (_, part) in zip(grid, parts, strict=True)], note

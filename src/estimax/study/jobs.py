@@ -52,8 +52,10 @@ def prepare(study: Study, where: Callable[[dict[str, Any]], bool] = lambda _: Tr
     design_key = hashlib.sha256(f"design {study.seed}".encode()).digest()[:8]
     routes: dict[Any, Route] = {}
     jobs, rows = [], 0
+    taken = {key for setting, _ in settings for key in setting.labels}
     for source, setting, plan in cells:
-        if not where(labels := source.labels | setting.labels):
+        own = {f"data.{key}" if key in taken else key: x for key, x in source.labels.items()}
+        if not where(labels := own | setting.labels):
             continue
         if plan.may_pad:
             size, padded = sizes[source.value["n"]]

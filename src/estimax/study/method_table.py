@@ -15,6 +15,7 @@ from estimax.study.values import Constant, StudyError, blamed_on, choose, one_or
 
 _FOR_ALL = ["estimator", "level", "truth", "null"]
 _FOR_BUILT_IN = [*_FOR_ALL, "interval", "side", "prior", "point", "family", "link", "fixed"]
+_NOT_NUMBERS = ("family", "generator", "link", "prior", "contamination", "covariates", "X")
 _FOR_BOOTSTRAP = ["resamples", "kind", "parametric"]
 
 
@@ -84,6 +85,8 @@ def _estimator(key: str, given: dict[str, Any], model: Model) -> dict[str, Any]:
     fixed = {
         name: values.numeric(f"{key}.fixed.{name}", v, supports[name]) for name, v in held.items()
     }
+    if len(fixed) == len(supports):
+        raise StudyError(f"{key}.fixed", "leaves no parameter to estimate")
     method: dict[str, Any] = {"estimator": kind, "fixed": fixed}
     if "prior" in given:
         if kind == "mle":
@@ -149,7 +152,7 @@ def _targets(key: str, raw: Any, data: Mapping[str, Any], model: Model | None) -
     """By parameter: a number, a vector, the name of a `[data]` entry, or a function of those."""
     if not isinstance(raw, Mapping):
         raise StudyError(key, f"must be a table by parameter, such as {{ mu = 0 }}, not {raw!r}")
-    entries = [name for name in data if name not in ("family", "generator", "link")]
+    entries = [name for name in data if name not in _NOT_NUMBERS]
 
     def target(key: str, raw: Any) -> Any:
         if isinstance(raw, str) and raw.strip()[:1].isalpha():

@@ -29,7 +29,7 @@ def from_user(returned: Any, level: Array) -> dict[str, Report]:
     """Read a result of `estimax.pure`, or a dict by parameter with an optional "status".
 
     A parameter's entry is an estimate; or a dict of `estimate`, `stderr`, `lower` and `upper`; or
-    its posterior distribution. A NaN among the numbers makes the fit `NO_ESTIMATE`.
+    its posterior distribution. A NaN, or limits in the wrong order, make the fit `NO_ESTIMATE`.
     """
     if isinstance(returned, Belief):
         returned = returned.marginals() | {"status": returned.status}
@@ -44,8 +44,9 @@ def from_user(returned: Any, level: Array) -> dict[str, Report]:
     numbers = {name: _numbers(name, value, (1 - level) / 2) for name, value in entries.items()}
     status = jnp.asarray(returned.get("status", Status.OK.value), int)
     status = jnp.where((status >= 0) & (status <= max(Status)), status, Status.NO_ESTIMATE.value)
-    for value in (value for given in numbers.values() for value in given.values()):
-        is_missing = (status == Status.OK.value) & jnp.isnan(value).any()
+    for given in numbers.values():
+        flaws = [given.get("lower", 0) > given.get("upper", 0), *map(jnp.isnan, given.values())]
+        is_missing = (status == Status.OK.value) & jnp.array([jnp.any(x) for x in flaws]).any()
         status = jnp.where(is_missing, Status.NO_ESTIMATE.value, status)
     return {
         name: Report(

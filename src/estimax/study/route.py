@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import functools
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import jax
 import numpy as np
 
 from estimax.batch.devices import Device
+from estimax.numerics.programs import fingerprint
 from estimax.study.ledger import Piece, Span
 from estimax.study.scenario import Reported, Row, Scenario
 from estimax.study.shortcuts import numbers_per_dataset
@@ -60,7 +60,7 @@ class Route(abc.ABC):
             self.numbers = max(1, numbers_per_dataset(scenario.data, scenario.layout.size))
             traced = self._on_tile.trace(*self._example())
             if has_code:
-                self.code = hashlib.sha256(traced.lower().as_text().encode()).hexdigest()
+                self.code = fingerprint(traced)
         self.key = key + self.code
         self.rows = [row for reported in self.reported for row in reported.rows()]
 

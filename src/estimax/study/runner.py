@@ -99,7 +99,10 @@ class Run:
             **frames.measured(self.design, jobs, pieces, exact=self.study.is_exact),
         )
         if self.folder:
-            self.folder.finish(self.record, results, [p.span for cell in pieces for p in cell])
+            used = [piece.span for cell in pieces for piece in cell]
+            for span in used if self.keep.everything else ():
+                self.folder.relabel_replicates(span, self.design.loc[[span.cell]])
+            self.folder.finish(self.record, results, used)
         return results
 
     def _record(self, pieces: list[Piece]) -> None:

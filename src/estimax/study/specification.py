@@ -71,6 +71,11 @@ class Study(pydantic.BaseModel):
         except StudyError:
             raise StudyError("replications", f'takes "exact" or {allowed}, not {raw!r}') from None
 
+    @pydantic.field_validator("dtype", mode="before")
+    @classmethod
+    def _spell_dtype(cls, raw: Any) -> str:
+        return values.choose("dtype", raw, ["float64", "float32"])
+
     @pydantic.model_validator(mode="after")
     def _check_whole(self) -> Self:
         data, methods = self.parsed()

@@ -15,6 +15,7 @@ import numpy as np
 
 from estimax.study.ledger import Piece, Span
 from estimax.study.results import StudyResults
+from estimax.study.summarize import repeated
 from estimax.tables.atomic import atomic_file
 from estimax.tables.writing import write_table
 
@@ -98,6 +99,17 @@ class Folder:
         (self.path / "replicates").mkdir(exist_ok=True)
         write_table(table, self._replicates_of(span))
 
+    def relabel_replicates(self, span: Span, labels: pd.DataFrame) -> None:
+        """Give them these design columns, if the study has since gained an axis."""
+        from pyarrow import parquet
+
+        path = self._replicates_of(span)
+        names = parquet.read_schema(path).names
+        first = names.index("method")
+        if names[:first] != list(labels):
+            rest = parquet.read_table(path, columns=names[first:]).to_pandas()
+            write_table(repeated(labels, len(rest), **dict(rest.items())), path)
+
     def has_replicates(self, span: Span) -> bool:
         from pyarrow import parquet
 
@@ -172,7 +184,8 @@ class Folder:
     def _refuse_unless_extended(self, held: dict[str, Any], new: dict[str, Any]) -> None:
         old_config, new_config = held["config"], new["config"]
         if not set(held["cells"]) <= set(new["cells"]):
-            changed = [key for key in new_config if old_config.get(key) != new_config[key]]
+            # As text, so that another order of the methods shows too.
+            changed = [k for k in new_config if repr(old_config.get(k)) != repr(new_config[k])]
             cause = f"changed: {', '.join(changed)}" if changed else "its code has changed"
             raise ValueError(f"{self.path} holds a different study ({cause}). {_ELSEWHERE}")
         for package in MATCHING_PACKAGES:
@@ -186,7 +199,8 @@ class Folder:
             or (new_config["target_mcse"] or 0) > (finished["target_mcse"] or 0)
         ):
             raise ValueError(
-                f"{self.path} holds the results of a larger run of this study. {_ELSEWHERE}"
+                f"{self.path} holds the results of what may be a larger run of this study, with "
+                f"{', '.join(f'{key} = {x}' for key, x in finished.items() if x)}. {_ELSEWHERE}"
             )
 
 

@@ -33,7 +33,8 @@ def read_parquet(file: Any, source: str, request: Request) -> Columns:
         if values.type == pa.string_view():  # Few of pyarrow's functions take these.
             values = values.cast(pa.large_string())
         cells[name] = schema.names[at], values
-    return Columns(_numbered(cells, source), request).without_empty_rows()
+    columns = Columns(_numbered(cells, source), request)
+    return columns if request.counts_blanks else columns.without_empty_rows()
 
 
 def _is_dictionary_coded(metadata: Any, name: str) -> bool:

@@ -25,6 +25,7 @@ class Request:
         encoding: The encoding of a text file that has no byte-order mark.
         decimal: The decimal mark, "." or ",", for a file that leaves it in doubt.
         missing: Further spellings of a missing value, such as "-999".
+        counts_blanks: Whether a row that is blank in these columns, but not in all, is kept.
     """
 
     required: Sequence[str]
@@ -33,6 +34,7 @@ class Request:
     encoding: str = "utf-8"
     decimal: str | None = None
     missing: Sequence[str] = ()
+    counts_blanks: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

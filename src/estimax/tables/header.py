@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from estimax.tables.columns import Request
+from estimax.tables.numbers import MISSING
 from estimax.tables.text import folded, listed, quoted
 
 HEAD_ROWS = 500
@@ -14,6 +15,7 @@ SOLE_COLUMN = "value"
 """The name that a file's only column answers to, whatever its header, and even with none."""
 
 _NUMBER = re.compile(r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*")
+_MEANT_AS_NUMBER = re.compile(r"[-+−<>≤≥~$€£\s]*([.,]?\d|inf(inity)?$)")
 
 
 def name_count(row: Sequence[str]) -> int:
@@ -35,10 +37,12 @@ def sole_header(rows: Sequence[Sequence[str]], request: Request) -> int | None:
     filled = [index for index, row in enumerate(rows) if "".join(row).strip()]
     if not filled or list(request.required) != [SOLE_COLUMN] or max(map(len, rows)) > 1:
         return None
-    if name_count(rows[filled[0]]) == 0:
+    first, *below = (folded(rows[index][0]) for index in filled)
+    if _MEANT_AS_NUMBER.match(first):
         return -1
     # With text below it too, the first row may be a label and not a name.
-    return filled[0] if len(filled) > 1 and name_count(rows[filled[1]]) == 0 else None
+    second = next((cell for cell in below if cell not in MISSING), "")
+    return filled[0] if _MEANT_AS_NUMBER.match(second) else None
 
 
 def positions(header: Sequence[str], request: Request, source: str) -> dict[str, int]:
@@ -60,6 +64,9 @@ def positions(header: Sequence[str], request: Request, source: str) -> dict[str,
             raise missing_column([header], request, source)
     if not found:
         raise missing_column([header], request, source)
+    if request.counts_blanks:  # The other columns, under names that no one can ask for, show them.
+        width = max(place + 1 for place, cell in enumerate(header) if cell.strip())
+        found |= {f"\0{place}": place for place in range(width) if place not in found.values()}
     return found
 
 

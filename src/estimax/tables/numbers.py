@@ -40,9 +40,10 @@ def numbers(columns: Columns, name: str, *, yes_or_no: bool = False) -> np.ndarr
         values = _parse(column, cells, request, yes_or_no)
     else:
         values = _convert(column, cells)
+    mark = request.decimal or column.usual_mark or "."
     for spelling in request.missing:
         with suppress(ValueError):
-            values = np.where(values == float(spelling), np.nan, values)
+            values = np.where(values == float(spelling.replace(mark, ".")), np.nan, values)
     if _TOTAL.search(columns.last_row) and len(values) > 2:
         _refuse_total(column, values)
     return values
