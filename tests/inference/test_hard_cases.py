@@ -152,3 +152,15 @@ def test_a_variance_beyond_the_range_of_floats_is_not_taken_for_zero():
         fit = ex.fit_mle(ex.Normal, [[1e200, -1e200], [1e-200, -1e-200], [1e-200, 1e-200]])
     assert fit.status[2] == ex.Status.BOUNDARY
     assert fit.distribution.log_prob([[1e-200], [1]])[:, 2].tolist() == [np.inf, -np.inf]
+
+
+def test_a_start_that_the_prior_rules_out_is_moved():
+    prior = {"mu": lambda mu: jnp.where(mu > 4, -((mu - 9) ** 2) / 2, -jnp.inf)}
+    fit = ex.fit_map(ex.Normal, [1, 2, 3], prior, fixed={"sigma": 3})
+    assert fit.params["mu"] == pytest.approx((9 + 6 / 9) / (1 + 3 / 9))
+
+
+def test_a_censored_gumbel_with_one_event():
+    fit = ex.fit_mle(ex.Gumbel, [2, 3, 4], censored=[0, 1, 1])
+    expected = stats.gumbel_r.fit(stats.CensoredData([2], right=[3, 4]))
+    np.testing.assert_allclose(list(fit.params.values()), expected, 1e-4)

@@ -233,3 +233,13 @@ def test_every_reference_profile(reference_cases):
         limits = fit.interval("profile")
         for name, expected in case["profile95"].items():
             assert_allclose(np.stack(limits[name], -1), expected, 1e-7, err_msg=case["name"])
+
+
+def test_a_difference_of_shares_when_one_is_never_seen():
+    counts, grid = np.array([[2, 3, 0], [1, 9, 0], [4, 5, 2]]), np.linspace(0, 1, 1001)
+    found = ex.fit_mle(ex.Multinomial, counts, axis=()).derive(lambda p: p["p"][0] - p["p"][2])
+    first, last = (x[np.add.outer(grid, grid) <= 1] for x in np.meshgrid(grid, grid))
+    for row, lower, upper in zip(counts, found.lower, found.upper, strict=True):
+        logs = special.xlogy(row, np.c_[first, abs(1 - first - last), last]).sum(1)
+        inside = (first - last)[logs > logs.max() - DROP]
+        assert_allclose([lower, upper], [inside.min(), inside.max()], atol=0.002)

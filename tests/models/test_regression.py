@@ -182,3 +182,10 @@ def test_fifty_coefficients():
 def test_malformed_calls_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_positive_prior_on_the_coefficients():
+    """The mode solves XᵀX coef = Xᵀy − 1."""
+    X, y = np.c_[np.ones(5), np.arange(5.0)], np.ones(5)
+    result = fit("linear", y, X, ex.Exponential(1), fixed={"sigma": 1.0})
+    assert_allclose(result.params["coef"], np.linalg.solve(X.T @ X, X.T @ y - 1), 1e-7)

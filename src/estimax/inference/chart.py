@@ -56,8 +56,7 @@ class Chart:
             values = Vector.of(*(start[name] for name in supports))
             leader = _first_largest(values)
             frozen &= leader | (values < values.max())
-        bases = {k: basis for k, basis in objective.likelihood.bases.items() if k in supports}
-        chart = Chart(supports, anchor | objective.fixed, frozen, leader, bases)
+        chart = Chart(supports, anchor | objective.fixed, frozen, leader, objective.bases)
         for name, index in objective.held:
             element = jnp.arange(len(start[name])) == index
             axis = chart.vector(dict.fromkeys(supports, False) | {name: element})
@@ -129,13 +128,13 @@ class Chart:
                 gradient, hessian = reflect(gradient), reflect.of_matrix(hessian)
             return value, gradient, hessian
         prior, is_firth = objective.prior, bool(objective.prior and objective.prior.is_firth)
-        own = objective.likelihood.expansion(self.params, position, self.supports, is_firth)
-        if own is None:
+        if not self.bases:
             objective = replace(
                 objective, likelihood=objective.likelihood.near(self.params(position))
             )
             return second_order(lambda position: -objective(self.params(position)), position)
-        value, gradient, hessian = own
+        expand = objective.likelihood.expansion
+        value, gradient, hessian = expand(self.params, position, self.supports, is_firth)
         if prior is None or not prior.terms:
             return -value, -Vector.of(gradient), -hessian
         rest = second_order(lambda position: -prior.log_density(self.params(position)), position)

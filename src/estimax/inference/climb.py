@@ -141,7 +141,10 @@ def _approach(
     found, is_near = approach(
         optimizer, loss, len(pivots), is_wanted, max_steps or _FIRST_ORDER_STEPS
     )
-    return position(found), is_near
+    # It may have run far down a slope. Newton steps then judge whether that slope has an end.
+    end = position(found)
+    has_left = _has_gone(end, chart, _FAR)
+    return vector.where(has_left, end / abs(end) * _FAR, end), is_near | has_left.any()
 
 
 def _has_gone(position: Vector, chart: Chart, distance: float) -> Vector:
@@ -185,7 +188,7 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
     status = jnp.where(is_missing, Status.NO_ESTIMATE.value, status)
 
     value = -best.loss + jnp.where(at_peak, best.decrement / 2, 0)
-    loglik = value - objective.log_prior(inside)
-    if objective.prior is None:
-        loglik = jnp.where(is_unbounded, jnp.inf, loglik)
+    log_prior = objective.log_prior(inside)
+    is_priors_rise = objective.log_prior(ahead) > log_prior + 1e-6
+    loglik = jnp.where(is_unbounded & ~jnp.asarray(is_priors_rise), jnp.inf, value - log_prior)
     return Summit(params, chart.spread(position, best.curvature), value, loglik, status)

@@ -33,7 +33,7 @@ def maximize(
     route = "newton" if solver.optimizer is None else "optax"
     if solver.optimizer is None and size > _MOST_NEWTON_COORDINATES:
         solver, route = Solver(optax.lbfgs(), solver.max_steps), "lbfgs"
-    uses_reverse_mode = size > MOST_NESTED and not objective.likelihood.bases
+    uses_reverse_mode = size > MOST_NESTED and not objective.bases
     if solver.optimizer is not None or uses_reverse_mode or objective.has_kink:
         objective = replace(objective, likelihood=objective.likelihood.filled())
     return _from_summit(objective, _highest_summit(objective, starts, solver)), route
@@ -89,8 +89,6 @@ def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
         on_edge |= support.at_edge(params[name]).any()
     status = jnp.where(on_edge, Status.BOUNDARY.value, Status.OK.value)
     loglik = objective.likelihood(params) if exact.loglik is None else exact.loglik
-    # A density that has collapsed onto the data is infinite there.
-    loglik = jnp.where(on_edge & jnp.isnan(loglik), jnp.inf, loglik)
     status = jnp.where(inside, status, Status.NO_ESTIMATE.value)
     return _estimate(objective, exact._replace(params=params), loglik, status)
 
@@ -109,6 +107,8 @@ def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Arr
         status = jnp.where(likelihood.n > 0, status, Status.NO_ESTIMATE.value)
     status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value)
     status = lax.optimization_barrier(status)
+    # A density that has collapsed onto the data is infinite there.
+    loglik = jnp.where((status == Status.BOUNDARY.value) & jnp.isnan(loglik), jnp.inf, loglik)
 
     def variance(name: str, value: Array) -> Array:
         if name not in free:

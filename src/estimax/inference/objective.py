@@ -68,6 +68,12 @@ class Objective(eqx.Module):
         return {name: support for name, support in supports.items() if name not in self.fixed}
 
     @property
+    def bases(self) -> dict[str, Array]:
+        """The likelihood's, for the free parameters that no prior has put on another scale."""
+        linear = {name for name, support in self.free.items() if support.is_real_line}
+        return {name: basis for name, basis in self.likelihood.bases.items() if name in linear}
+
+    @property
     def is_valid(self) -> Array:
         """Whether the data are in the support, and no fixed value or prior setting is missing."""
         valid = self.likelihood.valid

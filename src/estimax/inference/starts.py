@@ -1,12 +1,18 @@
 """The points from which the solver climbs."""
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from estimax.distributions.base import Params
 from estimax.distributions.family import SLACK, Start
 from estimax.inference.objective import Objective
+from estimax.inference.priors import FunctionTerm, Term
+from estimax.numerics.lanes import anywhere
 from estimax.numerics.supports import Support
+
+_LADDER = np.outer(2 ** np.arange(-6, 10, 0.25), [1, -1]).ravel()
 
 
 def starting_points(objective: Objective, given: Params, depth: float = SLACK) -> list[Start]:
@@ -22,7 +28,7 @@ def starting_points(objective: Objective, given: Params, depth: float = SLACK) -
     if screened:
         return [first, *others]
     # What the data alone suggest may be no estimate at all, yet a prior or a fixed value gives one.
-    first = Start(first.params | _inside(objective, first.params))
+    first = Start(_allowed(objective, first.params | _inside(objective, first.params)))
     others = [
         start._replace(params=_blank_unless_inside(objective, start.params)) for start in others
     ]
@@ -47,6 +53,27 @@ def _prior_modes(objective: Objective, guess: Params, depth: float) -> list[Star
         params |= {name: jnp.where(is_rival, value, jnp.nan) for name, value in mode.items()}
         starts.append(Start(_blank_unless_inside(objective, params), slack))
     return starts
+
+
+def _allowed(objective: Objective, params: Params) -> Params:
+    """`params`, with any that a user's prior function rules out moved to a value that it allows."""
+    for term in objective.prior.terms if objective.prior else ():
+        for name in term.names if isinstance(term, FunctionTerm) else ():
+            params = params | {name: _nearest_allowed(term, params, name, objective.free[name])}
+    return params
+
+
+def _nearest_allowed(term: Term, params: Params, name: str, support: Support) -> Array:
+    value = params[name]
+    unit = jnp.maximum(jnp.abs(value), 1) if support.is_real_line else jnp.ones_like(value)
+
+    def search() -> Array:
+        values = jax.vmap(lambda step: support.move(value, step * unit))(jnp.asarray(_LADDER))
+        is_allowed = jax.vmap(lambda x: term.log_density(params | {name: x}) > -jnp.inf)(values)
+        return jnp.where(is_ruled_out & is_allowed.any(), values[is_allowed.argmax()], value)
+
+    is_ruled_out = ~(term.log_density(params) > -jnp.inf)
+    return lax.cond(anywhere(is_ruled_out), search, lambda: value)
 
 
 def _inside(objective: Objective, params: Params) -> Params:

@@ -80,7 +80,7 @@ def likelihood_ratio_test(fitted: Fitted, null: Mapping[str, Any]) -> Likelihood
 
     fewer = gamma_sf((df - 1) / 2, statistic / 2) if df > 1 else 0.0
     p_value = gamma_sf(df / 2, statistic / 2)
-    p_value = jnp.where((edges == 1) & (statistic > 0), (p_value + fewer) / 2, p_value)
+    p_value = jnp.where((edges == 1) & (statistic > noise), (p_value + fewer) / 2, p_value)
     return LikelihoodRatio(statistic, jnp.asarray(df), p_value)
 
 

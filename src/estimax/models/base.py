@@ -132,9 +132,9 @@ class Likelihood(eqx.Module):
         position: Vector,
         free: Collection[str],
         with_jeffreys: bool,
-    ) -> Expansion | None:
-        """The derivatives in a chart's coordinates, if there is a faster way than autodiff."""
-        return None
+    ) -> Expansion:
+        """The derivatives along the `bases`, which a likelihood that has any must give."""
+        raise NotImplementedError
 
     def log_jeffreys(self, params: Params) -> Array:
         """Half the log determinant of the Fisher information: Firth's penalty."""

@@ -84,9 +84,8 @@ class Independent(Model):
         if sample.censored is None or self.family.summarizes_censoring:
             return IndependentLikelihood(self, sample.n, valid, self._summarize(sample))
         exact, censored = self._summarize(sample.uncensored), sample.only(sample.censored)
-        return IndependentLikelihood(
-            self, sample.n, valid, exact, censored, self._summarize(sample)
-        )
+        as_if_uncensored = self._summarize(replace(sample, censored=None))
+        return IndependentLikelihood(self, sample.n, valid, exact, censored, as_if_uncensored)
 
     def from_summary(self, summary: Any, n: Array) -> "IndependentLikelihood":
         """The likelihood of a summary that `Family.draw_summary` drew."""

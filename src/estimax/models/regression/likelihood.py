@@ -116,9 +116,7 @@ class RegressionLikelihood(Likelihood):
         position: Vector,
         free: Collection[str],
         with_jeffreys: bool,
-    ) -> Expansion | None:
-        if "coef" not in free:
-            return None
+    ) -> Expansion:
         params, sample, design = params_at(position), self.sample, self.design
         eta = self._eta(params["coef"])
         terms, slopes, curvatures = with_two_slopes(lambda eta: self._kernel(eta, params), eta)
