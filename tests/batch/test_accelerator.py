@@ -193,6 +193,7 @@ def test_ragged_and_empty_batches_can_keep_their_results(is_accelerated, request
     assert_same(fit.params["rate"], np.array([0.5, np.nan, 0.25]))
 
 
+@pytest.mark.exhaustive
 def test_a_posterior_can_stay_on_the_device(request):
     def answers(post):
         later = post.update(counts[:, :3])
@@ -213,6 +214,7 @@ def test_a_posterior_can_stay_on_the_device(request):
     assert_same(answers(post), expected)
 
 
+@pytest.mark.exhaustive
 def test_several_devices():
     """In another process, since each device would compile every other test's kernels again."""
     command = [

@@ -13,7 +13,7 @@ from workloads import COMMON, RARE
 import estimax as ex
 
 HAS_GPU = jax.default_backend() == "gpu"
-QUICK = {"newton", "study"}
+QUICK = {"closed form", "study"}
 WORKLOADS = COMMON | RARE
 
 

@@ -75,6 +75,7 @@ def test_samplers_stay_on_the_device(name, x64):
     assert lower(sampler(name), jax.random.key(0)).platforms == ("cuda",)
 
 
+@pytest.mark.exhaustive
 def test_float32_products_are_not_rounded_to_tf32(programs):
     own_model(dtype="float32")
     products = [x for x in programs[0].splitlines() if "dot_general" in x and "xf32>" in x]

@@ -53,10 +53,7 @@ def hard_datasets(name):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[] if name in ("normal", "poisson") else exhaustive)
-        for name in TWINS
-    ],
+    [pytest.param(name, marks=[] if name == "normal" else exhaustive) for name in TWINS],
 )
 def test_each_family(name):
     x, known = hard_datasets(name)
@@ -121,9 +118,10 @@ def test_posteriors_intervals_and_tests(name):
     "data",
     [
         {"family": "laplace", "n": 9, "loc": [0, 1e9], "scale": 1},
-        pytest.param({"family": "weibull", "n": 20, "shape": 2, "scale": 1}, marks=exhaustive),
+        {"family": "weibull", "n": 20, "shape": 2, "scale": 1},
     ],
 )
+@exhaustive
 def test_a_study_tallies_every_replication(data):
     config = {"replications": 3000, "data": data, "methods": {"mle": {"interval": "wald"}}}
     narrow, wide = (ex.run_study(config | {"dtype": x}).summary for x in ("float32", "float64"))

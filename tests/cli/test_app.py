@@ -30,6 +30,7 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is placed by XDG_CACHE_HOME")
+@pytest.mark.exhaustive
 def test_kernels_are_cached_and_a_cache_that_cannot_be_made_stops_nothing(tmp_path):
     (tmp_path / "file").touch()
     for home in (tmp_path, tmp_path / "file"):

@@ -28,6 +28,7 @@ def test_underdispersed_counts_are_poisson():
     assert fit.stderr["mu"][0] == pytest.approx(np.sqrt(4 / 8))
 
 
+@pytest.mark.exhaustive
 def test_the_solver_finds_a_limiting_family_unaided():
     fit = ex.fit_mle(ex.NegativeBinomial, [3, 4, 4, 5, 4, 3, 5, 4], start={"mu": 1, "size": 1})
     assert (fit.status, fit.params["size"]) == (Status.BOUNDARY, np.inf)
@@ -78,6 +79,7 @@ def test_a_prior_in_conflict_gives_the_higher_of_two_peaks():
     assert_allclose(fit.params["mu"], grid[heights.argmax(1)], atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_prior_gives_an_estimate_where_the_data_alone_do_not():
     prior = {"shape": ex.LogNormal(0, 1), "scale": ex.Gamma(2, 0.5)}
     fit = ex.fit_map(ex.Weibull, [[1, 2, 4], [np.nan] * 3, [3e-8, 1e-8, 2e-8]], prior)
@@ -101,6 +103,7 @@ def test_a_logit_normal_prior_on_a_probability():
         assert (k - 1) * (1 - p) - (10 - k - 1) * p - logit == pytest.approx(0, abs=1e-10)
 
 
+@pytest.mark.exhaustive
 def test_priors_with_an_edge_or_a_kink():
     x = np.array([[-1.0, -2], [0.1, 0.3], [2, 4]])
     bounded = ex.fit_map(ex.Normal, x, {"mu": ex.Exponential(1)}, fixed={"sigma": 1})
@@ -127,6 +130,7 @@ def test_a_solver_that_stops_short_says_so(options):
     assert np.isnan(fit.params["loc"])
 
 
+@pytest.mark.exhaustive
 def test_covariance_is_the_inverse_information(x64):
     x = np.array([0.5, 1.5, 4.0, 2.5, 0.7])
     fit = ex.fit_mle(ex.Weibull, x)

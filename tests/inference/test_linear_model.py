@@ -47,6 +47,7 @@ def test_the_posterior_evidence_and_predictive_match_the_textbook():
     assert_allclose(np.cov(draws["coef"][:, -1].T), cov * scale / (shape - 1), atol=2e-3)
 
 
+@pytest.mark.exhaustive
 def test_one_update_equals_many_and_none_leaves_the_prior():
     first, rest = (np.where(part, Y, np.nan) for part in (np.arange(12) < 2, np.arange(12) >= 2))
     whole, empty = (ex.posterior(LINEAR, y, PRIOR, X=X) for y in (Y, Y * np.nan))
@@ -84,9 +85,10 @@ def test_a_known_sigma_gives_a_normal_posterior():
     ("prior", "fixed"),
     [
         (PRIOR, None),
-        pytest.param(ex.MultivariateNormal(MU, COV), {"sigma": 0.7}, marks=pytest.mark.exhaustive),
+        (ex.MultivariateNormal(MU, COV), {"sigma": 0.7}),
     ],
 )
+@pytest.mark.exhaustive
 def test_the_closed_form_map_equals_the_ascent(prior, fixed):
     exact, found = (
         ex.pure.fit_map(LINEAR, Y[0], prior, X=X, fixed=fixed, optimizer=optimizer)

@@ -65,6 +65,7 @@ def test_no_observations_give_evidence_one_and_invalid_data_give_nan(weibull):
     assert all(np.isnan(x).tolist() == [False] * 5 + [True] for x in results)
 
 
+@exhaustive
 def test_the_predictive_averages_over_the_posterior(weibull):
     dense, x = dense_weibull(LIFETIMES[0]), np.array([0.1, 2.5, 9.0])
     expected = [dense.expect(lambda k, s, v=v: stats.weibull_min.pdf(v, k, scale=s)) for v in x]
@@ -114,6 +115,7 @@ def dense_cauchy(data):
 
 
 @pytest.mark.parametrize("data", CAUCHY_DATA.values(), ids=list(CAUCHY_DATA))
+@exhaustive
 def test_heavy_tails_and_several_peaks(data):
     dense, post = dense_cauchy(data), cauchy_location(padded(data))
     dense.check(post, 0)
@@ -124,6 +126,7 @@ def test_heavy_tails_and_several_peaks(data):
 
 
 @given(st.lists(st.floats(-100, 100), min_size=2, max_size=5))
+@exhaustive
 def test_any_few_cauchy_observations(data):
     dense_cauchy(data).check(cauchy_location(padded(data)), 0)
 
@@ -135,6 +138,7 @@ def test_moments_that_do_not_exist_are_not_numbers():
     np.testing.assert_allclose(limits, stats.cauchy(0, 10).interval(0.999), 1e-4)
 
 
+@exhaustive
 def test_an_update_equals_one_call_and_ignores_later_changes_to_the_data():
     data = padded([0.3, -1.2, 0.9, 2.0, 0.1] * 4)
     whole, buffer = cauchy_location(data), data.copy()

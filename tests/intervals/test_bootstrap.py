@@ -33,6 +33,7 @@ def test_limits_match_scipy(kind, method):
         assert_near(limits[name], theirs.confidence_interval, 0.04)
 
 
+@pytest.mark.exhaustive
 def test_a_result_depends_on_the_seed_and_its_own_data_alone():
     fit = ex.fit_mle(ex.Normal, X)
     limits = table(fit.interval("bootstrap"))
@@ -48,6 +49,7 @@ def test_a_result_depends_on_the_seed_and_its_own_data_alone():
     assert np.isnan(found[..., 2]).all()
 
 
+@pytest.mark.exhaustive
 def test_weights_resample_as_repeated_observations():
     fit = ex.fit_mle(ex.Bernoulli, [1, 0, 1], weights=[20, 70, 10])
     limits = fit.interval("bootstrap", kind="percentile", resamples=MANY)["p"]
@@ -73,6 +75,7 @@ def test_failed_resamples_count_against_a_limit(x64):
     assert_array_equal(found, [np.nan, np.nan, -5, 1, 2, 2, 3, np.inf, np.inf])
 
 
+@pytest.mark.exhaustive
 def test_functions_by_the_bootstrap_and_the_delta_method():
     fit = ex.fit_mle(ex.Normal, X)
     found = fit.derive(lambda p: p["sigma"] ** 2, "bootstrap")

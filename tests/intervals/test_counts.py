@@ -106,6 +106,7 @@ def test_garwood_is_the_default_for_a_rate():
     assert_allclose(poisson(count, exposure).interval()["rate"], expected, 1e-10)
 
 
+@pytest.mark.exhaustive
 def test_categories_one_by_one_and_all_at_once():
     counts = np.array([56, 0, 73, 5, 62, 87, 58])
     fit = multinomial(counts)

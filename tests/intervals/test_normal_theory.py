@@ -79,6 +79,7 @@ def test_likelihood_ratio_of_a_mean_for_each_dataset():
     assert_allclose(test.p_value, stats.chi2.sf(expected, 1), 1e-9)
 
 
+@pytest.mark.exhaustive
 def test_likelihood_ratio_of_two_coefficients():
     fit = ex.fit_mle("linear_regression", Y, X=DESIGN)
     test = fit.likelihood_ratio_test({"coef[0]": 2, "coef[2]": 0})

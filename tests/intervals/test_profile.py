@@ -110,6 +110,7 @@ def test_negative_binomial_at_and_near_the_poisson_limit():
     assert_array_equal(np.array(list(limits.values()))[..., 4], [[0, np.inf], [0, np.inf]])
 
 
+@exhaustive
 def test_laplace_across_its_kinks():
     datasets = [np.random.default_rng(n).laplace(size=n).round(1) for n in (3, 8, 31)]
     fit = ex.fit_mle(ex.Laplace, padded(*datasets, [2, 2]))
@@ -119,6 +120,7 @@ def test_laplace_across_its_kinks():
     assert_array_equal(np.array(list(fit.interval().values()))[..., 3], [[2, 2], [0, 0]])
 
 
+@exhaustive
 def test_a_map_fit_profiles_the_posterior_with_fixed_values_held():
     x = padded([0.3, 2.1, 1.4], [5, 6])
     fit = ex.fit_map(ex.Normal, x, {"mu": ex.Normal(1, 0.5)}, fixed={"sigma": [1, 2]})
@@ -130,6 +132,7 @@ def test_a_map_fit_profiles_the_posterior_with_fixed_values_held():
         assert_allclose(limits["mu"], [[-np.inf] * 2, stats.norm.ppf(level, mean, sd)], 1e-10)
 
 
+@exhaustive
 def test_each_coefficient_of_a_logistic_regression():
     rng = np.random.default_rng(3)
     X = np.column_stack([np.ones(40), rng.normal(100, 1, 40), rng.normal(size=40)])
@@ -235,6 +238,7 @@ def test_every_reference_profile(reference_cases):
             assert_allclose(np.stack(limits[name], -1), expected, 1e-7, err_msg=case["name"])
 
 
+@exhaustive
 def test_a_difference_of_shares_when_one_is_never_seen():
     counts, grid = np.array([[2, 3, 0], [1, 9, 0], [4, 5, 2]]), np.linspace(0, 1, 1001)
     found = ex.fit_mle(ex.Multinomial, counts, axis=()).derive(lambda p: p["p"][0] - p["p"][2])

@@ -62,6 +62,7 @@ WAITING = ex.CustomModel(
 TIMES = np.array([0.3, 2.0, 1.1, 0.7, 4.2, 0.1])
 
 
+@pytest.mark.exhaustive
 def test_censoring_priors_and_posteriors_agree_with_the_closed_form():
     censored, prior = TIMES > 1.5, lambda params: jnp.log(params["rate"]) - params["rate"]
     exact = stats.gamma(2 + (~censored).sum(), scale=1 / (1 + TIMES.sum()))

@@ -12,6 +12,7 @@ from estimax import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::estimax.EstimationWarning")
 slow = pytest.mark.exhaustive
+QUICK = {("linear", True), ("logistic", False), ("gamma", True), ("negative_binomial", True)}
 COEF, N = np.array([0.4, 0.5, -0.3]), 60
 
 
@@ -29,7 +30,7 @@ def other_parameter(result, index):
 @pytest.mark.parametrize(
     ("name", "is_shared"),
     [
-        pytest.param(name, is_shared, marks=() if is_shared or name == "logistic" else slow)
+        pytest.param(name, is_shared, marks=() if (name, is_shared) in QUICK else slow)
         for name in NAMES
         for is_shared in (True, False)
     ],
@@ -109,7 +110,9 @@ def firth_penalty(coef, X):
     ("prior", "log_prior"),
     [
         ("firth", firth_penalty),
-        (ex.Cauchy(0, 2.5), lambda coef, _: stats.cauchy(0, 2.5).logpdf(coef).sum()),
+        pytest.param(
+            ex.Cauchy(0, 2.5), lambda b, _: stats.cauchy(0, 2.5).logpdf(b).sum(), marks=slow
+        ),
         pytest.param(ex.Normal(0, 3), lambda b, _: stats.norm(0, 3).logpdf(b).sum(), marks=slow),
         pytest.param(
             ex.StudentT(4, 0, 2), lambda b, _: stats.t(4, 0, 2).logpdf(b).sum(), marks=slow
@@ -150,6 +153,7 @@ def test_least_squares_is_unmoved_by_units_and_refuses_collinear_columns():
     assert result.params["sigma"][3] == 0
 
 
+@slow
 def test_weights_equal_repetition_and_predictions_follow_the_link():
     rng = np.random.default_rng(4)
     X, weights = design(rng, 20, 3), rng.integers(0, 4, 20)
@@ -161,6 +165,7 @@ def test_weights_equal_repetition_and_predictions_follow_the_link():
     assert_allclose(result.distribution.mean(), np.exp(X @ coef), 1e-7)
 
 
+@slow
 def test_fifty_coefficients():
     rng = np.random.default_rng(5)
     X = design(rng, 600, 50)

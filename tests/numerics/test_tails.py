@@ -91,6 +91,7 @@ def test_gamma_derivatives():
     assert_derivatives(gamma_log_sf, precise_gamma_log_sf, rows, rtol=1e-9, digits=20)
 
 
+@pytest.mark.exhaustive
 def test_beta_derivatives():
     rows = [(2, 2, 0.5), (0.3, 40, 0.1), (2, 3, 0.2), (25, 0.5, 0.7), (3, 300, 0.95)]
     assert_derivatives(beta_log_sf, precise_beta_log_sf, rows, rtol=1e-9, digits=20)
@@ -101,6 +102,7 @@ def test_t_derivatives():
     assert_derivatives(t_log_sf, precise_t_log_sf, rows, rtol=1e-9, digits=20)
 
 
+@pytest.mark.exhaustive
 def test_t_derivatives_at_the_median_and_at_the_normal_limit():
     gradient, hessian = gradient_and_hessian(t_log_sf, [1.0, np.inf, 3], [0.0, 0, -np.inf])
     hazard = np.array([2 / np.pi, np.sqrt(2 / np.pi), 0])

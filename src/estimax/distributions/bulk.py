@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -28,7 +29,7 @@ def draw(distribution: Any, key: Any, shape: tuple[int, ...]) -> Any:
         return _draw_rows(distribution, key, 0, whole, rows if shape else None)
     if not shape or not _is_worth_sharing(whole[0], rows * step):
         return call_in_float64(_draw_rows, distribution, key, 0, whole, rows if shape else None)
-    kernel, slab = _on_one_core(_draw_rows.__wrapped__, (3, 4)), (rows * step, *whole[1:])
+    kernel, slab = _on_one_core(_draw_rows, (3, 4)), (rows * step, *whole[1:])
     return _gather(lambda at: kernel(distribution, key, at // rows, slab, rows), whole[0], slab[0])
 
 

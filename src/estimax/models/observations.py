@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -48,7 +49,7 @@ class Observations(eqx.Module):
             return sample, valid & is_valid_unrounded & suits_float32(unrounded)
         return sample, valid & suits_float32(sample)
 
-    def _clean(self, admits: Callable[[Sample], Array], dtype: type) -> tuple[Sample, Array]:
+    def _clean(self, admits: Callable[[Sample], Array], dtype: Any) -> tuple[Sample, Array]:
         size = len(self.values)
 
         def cast(field: Array) -> Array:

@@ -25,7 +25,7 @@ Moves = dict[int, Array]
 def as_floats(*values: ArrayLike) -> list[Array]:
     """The values as arrays of one floating type and one shape."""
     dtype = jnp.result_type(float, *values)
-    return jnp.broadcast_arrays(*(jnp.asarray(value, dtype) for value in values))
+    return list(jnp.broadcast_arrays(*(jnp.asarray(value, dtype) for value in values)))
 
 
 def polynomial(coefficients: Sequence[ArrayLike], x: Array) -> Array:

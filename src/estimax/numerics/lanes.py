@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.core
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from estimax.numerics.compiler import tiles_are_wide
 from estimax.numerics.vector import select
@@ -76,7 +76,7 @@ def redo_where(is_needed: Array, compute: Callable[[], Tree], result: Tree) -> T
     program, (leaves, structure) = traced.jaxpr, jax.tree.flatten(result)
 
     def function(*inputs: Array) -> list[Array]:
-        return jaxpr_as_fun(ClosedJaxpr(program, inputs))()
+        return jax.core.eval_jaxpr(program, inputs)
 
     return structure.unflatten(_redoing(function)(is_needed, list(traced.consts), leaves))
 

@@ -134,7 +134,7 @@ def _draw_path(axes: Axes, path: dict[int, Marginal], level: float) -> None:
     axes.plot(list(path), median, "o-", color=canvas.BLUE, markersize=3, linewidth=1.1)
     later = slice(min(2, len(path) - 1), None)
     if np.ptp([lower, upper]) > 3 * np.ptp(kept := [lower[later], upper[later]]):
-        axes.set_ylim(np.min(kept), np.max(kept))  # A vague prior would flatten the rest.
+        axes.set_ylim(float(np.min(kept)), float(np.max(kept)))  # A vague prior flattens the rest.
     if max(path) > 2 * MOST_STEPS:
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
     else:
