@@ -6,6 +6,7 @@ import hypothesis.extra.numpy as npst
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,7 +51,6 @@ def test_containers_and_their_missing_values(data):
 
 
 def test_polars_columns():
-    pl = pytest.importorskip("polars")
     frame = pl.DataFrame({"x": [True, None, False, True], "arm": ["b", "a", "a", None]})
     fit = ex.fit_mle(ex.Bernoulli, frame["x"], groups=frame["arm"])
     assert fit.groups.name == "arm"
