@@ -131,6 +131,7 @@ def test_any_few_cauchy_observations(data):
     dense_cauchy(data).check(cauchy_location(padded(data)), 0)
 
 
+@exhaustive
 def test_moments_that_do_not_exist_are_not_numbers():
     post = cauchy_location(padded([]))
     assert post.status == 0 and np.isnan(post.mean()["loc"]) and np.isnan(post.std()["loc"])

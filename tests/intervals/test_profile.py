@@ -88,6 +88,7 @@ def test_a_quantile_and_other_functions_of_the_parameters():
     assert_allclose(found.stderr[0, 1], fit.stderr["shape"][0] / fit.params["shape"][0] ** 2)
 
 
+@exhaustive
 def test_negative_binomial_at_and_near_the_poisson_limit():
     def loglik(x, mu, size):
         rising = sum(np.log1p(np.arange(k) / size).sum() for k in x)

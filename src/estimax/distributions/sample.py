@@ -6,9 +6,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
-from estimax.numerics.lanes import anywhere
 from estimax.numerics.trees import replace
-from estimax.numerics.vector import select
 
 _LONGEST_NARROW_SUM = 2048
 """Beyond this many terms, a running sum in float32 would lose more than its terms do."""
@@ -113,23 +111,16 @@ class Sample(eqx.Module):
         """
         limits = jnp.finfo(self.values.dtype)
         rough = self.average(self.values).astype(self.values.dtype)
-        square = self.average((self.values - self.narrow(rough)) ** 2)
-        is_faint = square < limits.tiny / limits.eps
-        is_delicate = is_faint | (square < limits.eps**0.5 * rough**2) | (square == jnp.inf)
-
-        def corrected() -> tuple[Array, Array]:
-            correction = self.average(self.values - self.narrow(rough))
-            variance = square - correction**2
-            variance = jnp.where(variance <= 1e3 * limits.eps * square, 0, variance)
-            is_lost = (square == jnp.inf) | is_faint & (
-                self.max(self.values) > self.min(self.values)
-            )
-            return select(
-                is_delicate, (rough + correction, jnp.where(is_lost, jnp.nan, variance)), plain
-            )
-
-        plain = rough.astype(float), square
-        return lax.cond(anywhere(is_delicate), corrected, lambda: plain)
+        deviations = self.values - self.narrow(rough)
+        correction, square = self.average(deviations), self.average(deviations**2)
+        variance = square - correction**2
+        variance = jnp.where(variance <= 1e3 * limits.eps * square, 0, variance)
+        has_underflowed = (
+            (square == 0) & (rough != 0) & (abs(rough) < limits.tiny**0.5 / limits.eps)
+        )
+        return rough + correction, jnp.where(
+            has_underflowed | (square == jnp.inf), jnp.nan, variance
+        )
 
     def ranked(self, rank: Array) -> Array:
         """The least value with a weight of `rank` at or below it, without the cost of sorting."""
