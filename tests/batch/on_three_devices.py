@@ -53,6 +53,7 @@ def test_cpu_slabs_go_to_every_device(monkeypatch):
 
     used, new = set(), slabs.SlabKernel._new_workspace
     monkeypatch.setattr(slabs, "share_out", in_turns)
+    monkeypatch.setattr(slabs, "_LEAST_SHARE", 0)  # or so small a batch would not be shared
     monkeypatch.setattr("estimax.batch.devices.core_count", lambda: 1)
     monkeypatch.setattr(slabs.SlabKernel, "_new_workspace", lambda k, d: used.add(d) or new(k, d))
     x = np.tile(X, (10, 1))

@@ -214,7 +214,6 @@ def test_a_posterior_can_stay_on_the_device(request):
     assert_same(answers(post), expected)
 
 
-@pytest.mark.exhaustive
 def test_several_devices():
     """In another process, since each device would compile every other test's kernels again."""
     command = [
