@@ -6,10 +6,12 @@ MARKS = {
     "tuned": ("o", "hand-tuned NumPy, Numba or Polars"),
     "array": ("s", "whole-array NumPy or SciPy"),
     "loop": ("^", "a loop over library fits"),
+    "library": ("v", "another library's fit"),
 }
 
 
 def draw_chart(results, path):
+    results = {name: row for name, row in results.items() if row["peers"][0]["kind"] in MARKS}
     names = sorted(results, key=lambda name: min(peer["ratio"] for peer in results[name]["peers"]))
     figure = Figure(figsize=(8, 1.2 + 0.17 * len(names)), layout="constrained")
     axes = figure.subplots()
@@ -30,5 +32,5 @@ def draw_chart(results, path):
     axes.set_yticks(range(len(names)), names, fontsize=7)
     axes.set_ylim(-1, len(names))
     axes.grid(axis="y", linewidth=0.3)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=8)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8)
     figure.savefig(path, dpi=110)

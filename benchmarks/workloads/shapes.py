@@ -90,14 +90,14 @@ def gamma_censored(scale):
     x, censored = np.minimum(x, 1.8), x > 1.8
 
     def loop():
-        """Its simplex search can stop 2% short of the peak."""
+        """Its simplex search needs a start."""
         rows = map(stats.CensoredData.right_censored, x[:10], censored)
-        return [np.array([stats.gamma.fit(row, floc=0)[0] for row in rows])]
+        return [np.array([stats.gamma.fit(row, 2, floc=0, scale=0.5)[0] for row in rows])]
 
     return Workload(
         f"{len(x):,} × 50",
         lambda: outputs(ex.fit_mle(ex.Gamma, x, censored=censored)),
-        [Peer("SciPy", "loop", loop, 10 / len(x), 0.02)],
+        [Peer("SciPy", "loop", loop, 10 / len(x), 1e-3)],
     )
 
 
