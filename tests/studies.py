@@ -48,7 +48,7 @@ def assert_same_summary(one, other):
 
 
 def start(cache, *arguments, **environment):
-    """Python in another process. The processes of a test session share compiled kernels."""
+    """Python in another process. The processes of a test run share compiled kernels."""
     settings = {"JAX_COMPILATION_CACHE_DIR": str(cache), **environment}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],

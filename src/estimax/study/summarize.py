@@ -154,7 +154,7 @@ def _outcomes(
     lower: np.ndarray,
     upper: np.ndarray,
 ) -> Outcomes:
-    missing = np.isnan([estimate, stderr, lower, upper])
+    missing = np.isnan(np.stack([estimate, stderr, lower, upper]))
     given = np.logical_not(missing).any(axis=1, keepdims=True).ravel()
     failed = missing[given].any(axis=0) | missing.all(axis=0)
     if not given[2:].any():
