@@ -24,7 +24,8 @@ def sample_of(name, datasets=DATASETS, n=30):
     if name == "dirichlet_multinomial":  # which SciPy cannot draw
         x = np.array([rng.multinomial(20, rng.dirichlet(alpha, n)) for alpha in params["alpha"]])
     else:
-        x = np.array([twin.member(params, i).rvs(n, random_state=rng) for i in range(datasets)])
+        members = (twin.member(params, i) for i in range(datasets))
+        x = np.array([member.rvs(size=n, random_state=rng) for member in members])
     return x.astype(float), twin.known | ({"categories": 3} if name == "categorical" else {})
 
 
