@@ -6,16 +6,15 @@ import optax
 from jax import Array, lax
 
 from estimax.distributions.base import Params
-from estimax.distributions.family import ClosedForm, Start
-from estimax.inference.climb import Solver, Summit, climb
+from estimax.distributions.family import ClosedForm
+from estimax.inference.climb import Solver, Summit
 from estimax.inference.conjugate import find_pair, updated_term
+from estimax.inference.multistart import highest_summit
 from estimax.inference.objective import Estimate, Objective
 from estimax.inference.starts import starting_points
 from estimax.numerics.derivatives import MOST_NESTED
-from estimax.numerics.lanes import anywhere
 from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
-from estimax.numerics.vector import Vector, select
 
 _MOST_NEWTON_COORDINATES = 100
 
@@ -36,7 +35,7 @@ def maximize(
     uses_reverse_mode = size > MOST_NESTED and not objective.bases
     if solver.optimizer is not None or uses_reverse_mode or objective.has_kink:
         objective = replace(objective, likelihood=objective.likelihood.filled())
-    return _from_summit(objective, _highest_summit(objective, starts, solver)), route
+    return _from_summit(objective, highest_summit(objective, starts, solver)), route
 
 
 def _closed_form(objective: Objective) -> tuple[ClosedForm | None, str]:
@@ -46,39 +45,6 @@ def _closed_form(objective: Objective) -> tuple[ClosedForm | None, str]:
         return objective.likelihood.closed_form(objective.fixed), "closed_form"
     pair = find_pair(objective)
     return pair and updated_term(pair, objective).peak(), "conjugate"
-
-
-def _highest_summit(objective: Objective, starts: list[Start], solver: Solver) -> Summit:
-    def as_floats(start: Start) -> Params:
-        return {name: jnp.asarray(value, float) for name, value in start.params.items()}
-
-    if len(starts) == 1:
-        return climb(objective, as_floats(starts[0]), solver)
-
-    def wanted(index: Array, best: Summit) -> tuple[Params, Array]:
-        """The start at `index`, NaN if it is not needed, and the height at which to drop it."""
-        params, slack = jax.tree.map(lambda *options: lax.select_n(index, *options), *candidates)
-        has_best = best.status <= Status.BOUNDARY
-        is_needed = ~has_best | (slack > -jnp.inf)
-        params = {name: jnp.where(is_needed, value, jnp.nan) for name, value in params.items()}
-        return params, jnp.where(has_best, best.value - slack, -jnp.inf)
-
-    def climb_again(state: tuple[Array, Summit]) -> tuple[Array, Summit]:
-        index, best = state
-        params, floor = wanted(index, best)
-        summit = climb(objective, params, solver, floor)
-        is_higher = (best.status > Status.BOUNDARY) | (summit.value > best.value + 1e-9)
-        wins = (index == 0) | (is_higher & (summit.status <= Status.BOUNDARY))
-        return index + 1, select(wins, summit, best)
-
-    # A loop compiles the solver once for all the starts, and ends at the last that a tile has.
-    candidates = [(as_floats(start), jnp.asarray(start.slack, float)) for start in starts]
-    last = jnp.zeros((), jnp.int32)
-    for index, (params, _) in enumerate(candidates):
-        is_absent = Vector.map(jnp.isnan, Vector.of(*params.values())).any()
-        last = jnp.where(anywhere(~is_absent), index, last)
-    first = jnp.zeros_like(last), Summit.blank(objective, candidates[0][0])
-    return lax.while_loop(lambda state: state[0] <= last, climb_again, first)[1]
 
 
 def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:

@@ -32,7 +32,11 @@ def starting_points(objective: Objective, given: Params, depth: float = SLACK) -
     others = [
         start._replace(params=_blank_unless_inside(objective, start.params)) for start in others
     ]
-    return [first] if given else [first, *others, *_prior_modes(objective, first.params, depth)]
+    if given:
+        return [first]
+    if objective.prior and objective.prior.is_firth:
+        others += objective.likelihood.jeffreys_starts(first.params)
+    return [first, *others, *_prior_modes(objective, first.params, depth)]
 
 
 def _prior_modes(objective: Objective, guess: Params, depth: float) -> list[Start]:

@@ -140,6 +140,10 @@ class Likelihood(eqx.Module):
         """Half the log determinant of the Fisher information: Firth's penalty."""
         raise ValueError(f"prior='firth' is for regressions, not for {self.model.name}.")
 
+    def jeffreys_starts(self, first: Params) -> list[Start]:
+        """The other peaks that Firth's penalty may add, beside the one near `first`."""
+        return []
+
     @property
     def has_concentration(self) -> bool:
         """See `Family.has_concentration`."""
