@@ -10,7 +10,7 @@ from jax import Array
 
 from estimax.batch.frames import describe, tidy_frame
 from estimax.batch.job import Job
-from estimax.batch.limits import function_limits, parameter_limits
+from estimax.batch.limits import function_limits, parameter_interval
 from estimax.batch.null_tests import compare_with_null
 from estimax.batch.prediction import fitted_distribution, new_known
 from estimax.batch.revisit import FittedBatch
@@ -105,7 +105,8 @@ class Fit:
         gives a lower bound and `side="upper"` an upper bound. The bootstrap's options are
         `resamples=1999`, `kind="bca"` or "percentile", `parametric` and `seed=0`.
         """
-        return self._job.by_parameter(parameter_limits(self._batch, method, level, side, options))
+        found = parameter_interval(self._batch, method, level, side, options)
+        return self._job.by_parameter(found.limits)
 
     def derive(
         self,
@@ -135,9 +136,15 @@ class Fit:
     def to_frame(
         self, interval: str | None = None, level: float = 0.95, **options: Any
     ) -> "pd.DataFrame":
-        """The dataset's labels, then `parameter, estimate, stderr, lower, upper, n, status`."""
-        limits = self.interval(interval, level, **options)
-        return tidy_frame(self._job, self._columns, limits, self.n, self.status)
+        """The dataset's labels, then `parameter, estimate, stderr, lower, upper, n, status`.
+
+        `stderr` is the one that the interval works with, such as the sandwich's.
+        """
+        side = options.pop("side", "both")
+        limits, stderr = parameter_interval(self._batch, interval, level, side, options)
+        job = self._job
+        columns = self._columns | ({"stderr": job.by_parameter(stderr)} if stderr else {})
+        return tidy_frame(job, columns, job.by_parameter(limits), self.n, self.status)
 
     def __repr__(self) -> str:
         kind = "MLE" if self._job.problem.prior is None else "MAP"

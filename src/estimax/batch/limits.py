@@ -10,7 +10,7 @@ from jax import Array
 
 from estimax.batch.failures import EstimationWarning
 from estimax.batch.revisit import FittedBatch
-from estimax.intervals.base import Fitted, Limits, Statistic, check_side, tail_of
+from estimax.intervals.base import Fitted, Interval, Statistic, check_side, tail_of
 from estimax.intervals.bootstrap import Resampling, read_options
 from estimax.intervals.derived import DERIVED_METHODS, Derived, derive
 from estimax.intervals.exact import Multiples, exact_multiples
@@ -18,7 +18,7 @@ from estimax.intervals.methods import (
     METHODS,
     check_level,
     choose_method,
-    confidence_limits,
+    confidence_interval,
 )
 from estimax.names import match_name
 from estimax.numerics.programs import fingerprint
@@ -31,9 +31,9 @@ _WHY_MISSING = {
 }
 
 
-def parameter_limits(
+def parameter_interval(
     batch: FittedBatch, name: str | None, level: Any, side: Any, options: dict[str, Any]
-) -> Limits:
+) -> Interval:
     job, level, side = batch.job, check_level(level), check_side(side)
     name = choose_method(name, job.model, job.problem.data.censored is not None)
     method, tail = METHODS[name], tail_of(level, side)
@@ -42,13 +42,13 @@ def parameter_limits(
         settings = batch.map_sizes(_multiples, Static((job.model, tuple(job.free))), tail)
     arguments = Static((name, side)), level, settings
     if method.is_iterative:
-        limits = batch.map_distinct(_limits, *arguments)
+        interval = batch.map_distinct(_interval, *arguments)
     else:
         needs = {"needs_data": method.needs_data, "needs_cov": method.needs_data}
-        limits = batch.map(_limits, *arguments, **needs, fits_each=_fits_each(settings))
+        interval = batch.map(_interval, *arguments, **needs, fits_each=_fits_each(settings))
     if name in _WHY_MISSING:
-        warn_of_missing(batch, limits, f"a {name} limit", _WHY_MISSING[name], stacklevel=3)
-    return limits
+        warn_of_missing(batch, interval.limits, f"a {name} limit", _WHY_MISSING[name], stacklevel=3)
+    return interval
 
 
 def function_limits(
@@ -115,9 +115,9 @@ def _multiples(n: Array, model_and_free: Static, tail: Array) -> Multiples:
     return exact_multiples(model, free, n, tail)
 
 
-def _limits(fitted: Fitted, choices: Static, level: Array, settings: Any) -> Limits:
+def _interval(fitted: Fitted, choices: Static, level: Array, settings: Any) -> Interval:
     method, side = choices.value
-    return confidence_limits(method, fitted, level, side, settings)
+    return confidence_interval(method, fitted, level, side, settings)
 
 
 def _derived(fitted: Fitted, choices: Static, level: Array, settings: Any) -> Derived:

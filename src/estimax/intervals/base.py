@@ -30,9 +30,18 @@ class Fitted(NamedTuple):
     """The user's start, for the methods that fit again."""
 
 
+class Interval(NamedTuple):
+    limits: Limits
+    stderr: Params | None = None
+    """The standard errors that the method works with, where they are not the fit's own."""
+
+
 class Method(NamedTuple):
-    limits: Callable[..., Limits]
-    """(fitted, tail) → limits that each leave out the probability `tail`. Some take options."""
+    limits: Callable[..., Limits | Interval]
+    """(fitted, tail) → limits that each leave out the probability `tail`. Some take options.
+
+    A method that has standard errors of its own returns an `Interval`.
+    """
     applies_to: Callable[[Model], bool] = lambda _: True
     needs_data: bool = False
     """Whether it needs the observations themselves and `estimate.cov`, beyond the likelihood."""
@@ -60,8 +69,13 @@ def tail_of(level: Any, side: str) -> Any:
 def sided_limits(
     limits_at: Callable[[Array], Limits], supports: Mapping[str, Support], level: Array, side: str
 ) -> Limits:
-    """`limits_at(tail)` for this level. A "lower" bound runs up to the support's end."""
-    limits = limits_at(tail_of(level, side))
+    """`limits_at(tail)` for this level and side."""
+    return keep_side(limits_at(tail_of(level, side)), supports, side)
+
+
+def keep_side(limits: Limits, supports: Mapping[str, Support], side: str) -> Limits:
+    """A "lower" bound runs up to the support's end, and an "upper" bound down to it."""
+    limits = dict(limits)
     for name, (lower, upper) in limits.items():
         if side == "lower":
             limits[name] = lower, jnp.where(jnp.isnan(lower), jnp.nan, supports[name].upper)

@@ -13,7 +13,7 @@ from jax.flatten_util import ravel_pytree
 
 from estimax.distributions.sample import Sample
 from estimax.inference.maximize import maximize
-from estimax.intervals.base import Fitted, Limits, Statistic
+from estimax.intervals.base import Fitted, Interval, Statistic
 from estimax.intervals.influence import influences
 from estimax.intervals.resamples import reweighted, simulated
 from estimax.numerics import random
@@ -78,18 +78,20 @@ def _is_key(seed: Any) -> bool:
     return jnp.issubdtype(jnp.asarray(seed).dtype, jax.dtypes.prng_key)
 
 
-def bootstrap(fitted: Fitted, tail: Array, options: Resampling | None = None) -> Limits:
+def bootstrap(fitted: Fitted, tail: Array, options: Resampling | None = None) -> Interval:
     free = fitted.objective.free
     if not free:
-        return {}
-    lower, upper = bootstrap_limits(fitted, lambda p: {k: p[k] for k in free}, tail, options)
-    return {name: (lower[name], upper[name]) for name in free}
+        return Interval({})
+    stderr, lower, upper = bootstrap_statistic(
+        fitted, lambda p: {k: p[k] for k in free}, tail, options
+    )
+    return Interval({name: (lower[name], upper[name]) for name in free}, stderr)
 
 
-def bootstrap_limits(
+def bootstrap_statistic(
     fitted: Fitted, statistic: Statistic, tail: Array, options: Resampling | None
-) -> tuple[Any, Any]:
-    """The lower and the upper limit of each of the statistic's values."""
+) -> tuple[Any, Any, Any]:
+    """The standard error, the lower limit and the upper limit of each of the statistic's values."""
     options, data, model = options or Resampling(), fitted.data, fitted.objective.likelihood.model
     assert data is not None
     estimate, unravel = ravel_pytree(statistic(fitted.estimate.params))
@@ -131,7 +133,12 @@ def bootstrap_limits(
     lower = jax.vmap(_order_statistic)(values, tails[0])
     upper = -jax.vmap(_order_statistic)(-values, tails[1])
     blank = jnp.where(is_parametric | (sample.n > 1), 0, jnp.nan)
-    return unravel(lower + blank), unravel(upper + blank)
+    return unravel(_spread(values) + blank), unravel(lower + blank), unravel(upper + blank)
+
+
+def _spread(values: Array) -> Array:
+    """The standard deviation of the resamples that have an estimate."""
+    return jnp.where(jnp.isinf(values).any(1), jnp.inf, jnp.nanstd(values, 1, ddof=1))
 
 
 def _influence_powers(

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from estimax.intervals.base import Fitted, Limits, Statistic, sided_limits
-from estimax.intervals.bootstrap import Resampling, bootstrap_limits
+from estimax.intervals.base import Fitted, Statistic, keep_side, tail_of
+from estimax.intervals.bootstrap import Resampling, bootstrap_statistic
 from estimax.intervals.function_profile import profile_function
 from estimax.intervals.influence import finite_covariance, response, sandwich_stderr
 from estimax.numerics.normal import normal_quantile
@@ -19,7 +19,7 @@ DERIVED_METHODS = ["profile", "wald", "sandwich", "bootstrap"]
 class Derived(NamedTuple):
     estimate: Any
     stderr: Any
-    """By the delta method, on the sandwich covariance if that is the interval's method."""
+    """The bootstrap's own, or by the delta method on the fit's or the sandwich covariance."""
     lower: Any
     upper: Any
 
@@ -37,22 +37,21 @@ def derive(
     def statistic(params: Any) -> Array:
         return jnp.asarray(function(dict(params)), float)
 
-    value = statistic(fitted.estimate.params)
-    stderr = _stderr(fitted, statistic, is_robust=method == "sandwich")
-
-    def limits_at(tail: Array) -> Limits:
-        if method == "bootstrap":
-            return {"value": bootstrap_limits(fitted, statistic, tail, options)}
-        if method == "profile" and fitted.objective.free:
-            lower, upper = lax.map(
-                lambda i: profile_function(fitted, lambda p: statistic(p).ravel()[i], tail),
-                jnp.arange(value.size),
-            )
-            return {"value": (lower.reshape(value.shape), upper.reshape(value.shape))}
+    value, tail = statistic(fitted.estimate.params), tail_of(level, side)
+    if method == "bootstrap":
+        stderr, lower, upper = bootstrap_statistic(fitted, statistic, tail, options)
+    elif method == "profile" and fitted.objective.free:
+        stderr = _stderr(fitted, statistic, is_robust=False)
+        lower, upper = lax.map(
+            lambda i: profile_function(fitted, lambda p: statistic(p).ravel()[i], tail),
+            jnp.arange(value.size),
+        )
+        lower, upper = lower.reshape(value.shape), upper.reshape(value.shape)
+    else:
+        stderr = _stderr(fitted, statistic, is_robust=method == "sandwich")
         margin, centre = -normal_quantile(tail) * stderr, jnp.where(jnp.isinf(stderr), 0, value)
-        return {"value": (centre - margin, centre + margin)}
-
-    lower, upper = sided_limits(limits_at, {"value": REAL}, level, side)["value"]
+        lower, upper = centre - margin, centre + margin
+    lower, upper = keep_side({"value": (lower, upper)}, {"value": REAL}, side)["value"]
     result = Derived(value, stderr, lower, upper)
     return jax.tree.map(lambda x: jnp.where(fitted.estimate.is_valid, x, jnp.nan), result)
 

@@ -9,7 +9,7 @@ from jax import Array
 
 from estimax.distributions.log_normal import LogNormal
 from estimax.distributions.normal import Normal
-from estimax.intervals.base import Fitted, Limits, both_tails
+from estimax.intervals.base import Fitted, Interval, both_tails
 from estimax.models.base import Model
 from estimax.numerics.normal import normal_quantile
 from estimax.numerics.quantiles import gamma_quantile, t_quantile
@@ -18,8 +18,10 @@ from estimax.numerics.quantiles import gamma_quantile, t_quantile
 class Multiples(NamedTuple):
     """The costly part of the limits, which datasets of one size share."""
 
+    stderr: Array
+    """Of the MLE's standard error: √(n / df), which turns the divisor n into n − k."""
     margin: Array
-    """Of the MLE's standard error."""
+    """Of the standard error so corrected."""
     sigma_lower: Array
     sigma_upper: Array
 
@@ -32,29 +34,32 @@ def is_normal(model: Model) -> bool:
 def exact_multiples(model: Model, free: Collection[str], n: Array, tail: Array) -> Multiples:
     """With k free coefficients there are n − k degrees of freedom. With none, limits are inf."""
     if "sigma" not in free:
-        return Multiples(-normal_quantile(tail), jnp.ones(()), jnp.ones(()))
+        return Multiples(jnp.ones(()), -normal_quantile(tail), jnp.ones(()), jnp.ones(()))
     df = jnp.asarray(n, float) - sum(math.prod(model.shapes[k]) for k in free if k != "sigma")
-    margin = -t_quantile(df, tail) * jnp.sqrt(n / df)
+    stderr, margin = jnp.sqrt(n / df), -t_quantile(df, tail)
     lower, upper = jnp.sqrt(n / (2 * gamma_quantile(df / 2, tail, ~both_tails(df))))
-    return Multiples(*(jnp.where(df > 0, x, jnp.inf) for x in (margin, lower, upper)))
+    return Multiples(*(jnp.where(df > 0, x, jnp.inf) for x in (stderr, margin, lower, upper)))
 
 
-def exact(fitted: Fitted, tail: Array, multiples: Multiples | None = None) -> Limits:
+def exact(fitted: Fitted, tail: Array, multiples: Multiples | None = None) -> Interval:
     """With no degree of freedom left, the limits are the ends of the parameter's range."""
-    likelihood, free, limits = fitted.objective.likelihood, fitted.objective.free, {}
+    likelihood, free, limits, stderr = fitted.objective.likelihood, fitted.objective.free, {}, {}
     multiples = multiples or exact_multiples(likelihood.model, free, likelihood.n, tail)
     mle, is_blind = likelihood.closed_form(fitted.objective.fixed), jnp.isinf(multiples.margin)
     for name in free:
         assert mle is not None
         value = mle.params[name]
+        stderr[name] = jnp.where(
+            is_blind, jnp.inf, multiples.stderr * jnp.sqrt(mle.variances[name])
+        )
         if name == "sigma":
             lower, upper = value * multiples.sigma_lower, value * multiples.sigma_upper
         else:
-            margin = multiples.margin * jnp.sqrt(mle.variances[name])
+            margin = multiples.margin * stderr[name]
             lower, upper = value - margin, value + margin
         support = likelihood.model.supports[name]
         limits[name] = (
             jnp.where(is_blind, support.lower, lower),
             jnp.where(is_blind, support.upper, upper),
         )
-    return limits
+    return Interval(limits, stderr)

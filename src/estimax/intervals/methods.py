@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from estimax.intervals import proportion
-from estimax.intervals.base import Fitted, Limits, Method, sided_limits
+from estimax.intervals.base import Fitted, Interval, Limits, Method, keep_side, tail_of
 from estimax.intervals.bootstrap import bootstrap
 from estimax.intervals.exact import exact, is_normal
 from estimax.intervals.profile import profile
@@ -25,7 +25,7 @@ METHODS: dict[str, Method] = {
     "sandwich": Method(sandwich, needs_data=True),
     "bootstrap": Method(bootstrap, needs_data=True),
     "wilson": for_proportions(proportion.wilson),
-    "agresti_coull": for_proportions(proportion.agresti_coull),
+    "agresti_coull": Method(proportion.agresti_coull, proportion.is_proportion),
     "clopper_pearson": for_proportions(proportion.clopper_pearson, is_iterative=True),
     "jeffreys": for_proportions(proportion.jeffreys, is_iterative=True),
     "mid_p": for_proportions(proportion.mid_p, is_iterative=True),
@@ -48,16 +48,21 @@ def choose_method(name: str | None, model: Model, censored: bool = False) -> str
     return match_name(name, choices, f"interval method for {'censored ' * censored}{model.name}")
 
 
+def confidence_interval(
+    method: str, fitted: Fitted, level: Array, side: str = "both", options: Any = None
+) -> Interval:
+    """NaN where the fit failed, or a limit cannot be found. `options` is for the bootstrap."""
+    settings = [] if options is None else [options]
+    found = METHODS[method].limits(fitted, tail_of(level, side), *settings)
+    limits, stderr = found if isinstance(found, Interval) else (found, None)
+    interval = Interval(keep_side(limits, fitted.objective.free, side), stderr)
+    return jax.tree.map(lambda x: jnp.where(fitted.estimate.is_valid, x, jnp.nan), interval)
+
+
 def confidence_limits(
     method: str, fitted: Fitted, level: Array, side: str = "both", options: Any = None
 ) -> Limits:
-    """NaN where the fit failed, or a limit cannot be found. `options` is for the bootstrap."""
-
-    def limits_at(tail: Array) -> Limits:
-        return METHODS[method].limits(fitted, tail, *([] if options is None else [options]))
-
-    limits = sided_limits(limits_at, fitted.objective.free, level, side)
-    return jax.tree.map(lambda limit: jnp.where(fitted.estimate.is_valid, limit, jnp.nan), limits)
+    return confidence_interval(method, fitted, level, side, options).limits
 
 
 def check_level(level: float) -> float:

@@ -11,7 +11,7 @@ from estimax.distributions.binomial import Binomial
 from estimax.distributions.categorical import Categorical
 from estimax.distributions.category_counts import CategoryCounts
 from estimax.distributions.multinomial import Multinomial
-from estimax.intervals.base import Fitted, Limits, Method, both_tails
+from estimax.intervals.base import Fitted, Interval, Limits, Method, both_tails
 from estimax.models.base import Model
 from estimax.numerics.elementary import log, log1p, sigmoid
 from estimax.numerics.log_f import log_peak_density, lower_tail
@@ -34,17 +34,23 @@ def for_proportions(formula: Formula, **traits: Any) -> Method:
     def limits(fitted: Fitted, tail: Array) -> Limits:
         if not fitted.objective.free:
             return {}
-        likelihood: Any = fitted.objective.likelihood
-        summary = likelihood.summary
-        if isinstance(summary, CategoryCounts):
-            successes, failures = summary.counts, summary.counts.sum() - summary.counts
-        else:
-            successes, failures = summary.successes, summary.failures
-        lower, upper = formula(successes, failures, tail)
-        lower, upper = jnp.where(successes == 0, 0, lower), jnp.where(failures == 0, 1, upper)
-        return {"p": (jnp.clip(lower, 0, 1), jnp.clip(upper, 0, 1))}
+        successes, failures = _counts(fitted)
+        return _within_unit(successes, failures, *formula(successes, failures, tail))
 
     return Method(limits, is_proportion)._replace(**traits)
+
+
+def _counts(fitted: Fitted) -> tuple[Array, Array]:
+    likelihood: Any = fitted.objective.likelihood
+    summary = likelihood.summary
+    if isinstance(summary, CategoryCounts):
+        return summary.counts, summary.counts.sum() - summary.counts
+    return summary.successes, summary.failures
+
+
+def _within_unit(successes: Array, failures: Array, lower: Array, upper: Array) -> Limits:
+    lower, upper = jnp.where(successes == 0, 0, lower), jnp.where(failures == 0, 1, upper)
+    return {"p": (jnp.clip(lower, 0, 1), jnp.clip(upper, 0, 1))}
 
 
 def wilson(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array]:
@@ -61,13 +67,16 @@ def goodman(successes: Array, failures: Array, tail: Array) -> tuple[Array, Arra
     return wilson(successes, failures, tail / len(successes))
 
 
-def agresti_coull(successes: Array, failures: Array, tail: Array) -> tuple[Array, Array]:
+def agresti_coull(fitted: Fitted, tail: Array) -> Interval:
     """The Wald interval after adding z²/2 successes and as many failures."""
-    z = -normal_quantile(tail)
+    if not fitted.objective.free:
+        return Interval({})
+    (successes, failures), z = _counts(fitted), -normal_quantile(tail)
     trials = successes + failures + z * z
     p = (successes + z * z / 2) / trials
-    margin = z * jnp.sqrt(p * (1 - p) / trials)
-    return p - margin, p + margin
+    stderr = jnp.sqrt(p * (1 - p) / trials)
+    limits = _within_unit(successes, failures, p - z * stderr, p + z * stderr)
+    return Interval(limits, {"p": stderr})
 
 
 def clopper_pearson(successes: Array, failures: Array, tail: Array) -> Array:

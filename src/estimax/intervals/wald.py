@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Params
-from estimax.intervals.base import Fitted, Limits
+from estimax.intervals.base import Fitted, Interval, Limits
 from estimax.intervals.influence import sandwich_stderr
 from estimax.numerics.derivatives import slope
 from estimax.numerics.normal import normal_quantile
@@ -19,7 +19,7 @@ def wald(fitted: Fitted, tail: Array) -> Limits:
     return _about_estimate(fitted, fitted.estimate.stderr, tail)
 
 
-def sandwich(fitted: Fitted, tail: Array) -> Limits:
+def sandwich(fitted: Fitted, tail: Array) -> Interval:
     """`wald` with the standard errors that stay right when the model is wrong."""
     robust = sandwich_stderr(fitted, lambda params: params)
     stderr = jax.tree.map(
@@ -27,7 +27,7 @@ def sandwich(fitted: Fitted, tail: Array) -> Limits:
         fitted.estimate.stderr,
         robust,
     )
-    return _about_estimate(fitted, stderr, tail)
+    return Interval(_about_estimate(fitted, stderr, tail), stderr)
 
 
 def _about_estimate(fitted: Fitted, stderr: Params, tail: Array) -> Limits:

@@ -16,10 +16,10 @@ from estimax.inference.objective import Estimate, Objective
 from estimax.inference.posterior import attached, infer_detached
 from estimax.inference.prior_parsing import default_prior, prior_for
 from estimax.inference.single_precision import in_single_precision
-from estimax.intervals.base import Fitted, Limits, sided_limits
+from estimax.intervals.base import Fitted, Interval, sided_limits
 from estimax.intervals.bootstrap import Resampling
 from estimax.intervals.credible import CREDIBLE_METHODS
-from estimax.intervals.methods import METHODS, choose_method, confidence_limits
+from estimax.intervals.methods import METHODS, choose_method, confidence_interval
 from estimax.models.base import Likelihood, Model
 from estimax.models.lookup import check_keywords
 from estimax.models.observations import Observations
@@ -150,14 +150,14 @@ def _observations_for(model: Model, replication: Replication) -> Observations:
 
 
 def _report(method: dict[str, Any], fit: _Fit, replication: Replication) -> dict[str, Report]:
-    result, limits = fit.result, _limits(method, fit, replication)
+    result, interval = fit.result, lax.optimization_barrier(_interval(method, fit, replication))
     marginals: Mapping[str, Distribution] = {}
     if isinstance(result, Belief):
         marginals, stderr = result.marginals(), result.std()
         points = _point(result, method.get("point", "mean"))
     else:
-        points, stderr = result.params, result.stderr
-    limits, status = lax.optimization_barrier(limits), result.status
+        points, stderr = result.params, interval.stderr or result.stderr
+    limits, status = interval.limits, result.status
     for limit in (limit for pair in limits.values() for limit in pair):
         gave_up = (status == Status.OK.value) & jnp.isnan(limit).any()
         status = jnp.where(gave_up, Status.NOT_CONVERGED.value, status)
@@ -177,13 +177,13 @@ def _point(belief: Belief, kind: str) -> Mapping[str, Array]:
     return belief.mean() if kind == "mean" else belief.mode()
 
 
-def _limits(method: dict[str, Any], fit: _Fit, replication: Replication) -> Limits:
+def _interval(method: dict[str, Any], fit: _Fit, replication: Replication) -> Interval:
     interval, level, side = method["interval"], method["level"], method.get("side", "both")
     if interval == "none":
-        return {}
+        return Interval({})
     if isinstance(fit.result, Belief):
         limits_at = functools.partial(CREDIBLE_METHODS[interval], fit.result)
-        return sided_limits(limits_at, fit.objective.free, level, side)
+        return Interval(sided_limits(limits_at, fit.objective.free, level, side))
     model, data, options = fit.objective.likelihood.model, None, None
     if not replication.has_summary:
         choose_method(interval, model, replication.observations.censored is not None)
@@ -192,7 +192,7 @@ def _limits(method: dict[str, Any], fit: _Fit, replication: Replication) -> Limi
     if interval == "bootstrap":
         stated = {name: method[name] for name in ("kind", "parametric") if name in method}
         options = Resampling(replication.key(Stream.METHODS), method["resamples"].value, **stated)
-    return confidence_limits(
+    return confidence_interval(
         interval, Fitted(fit.objective, fit.result, data), level, side, options
     )
 
