@@ -22,6 +22,7 @@ from estimax.inference.priors import (
     VarianceTerm,
 )
 from estimax.models.base import Model
+from estimax.numerics.frozen import FrozenFunction, frozen, like
 from estimax.numerics.supports import Support
 
 
@@ -69,8 +70,21 @@ def parse_prior(
 
 
 def prior_for(model: Model, given: Any, fixed: Collection[str]) -> Prior:
-    """`parse_prior`, for a model that has been sized."""
-    return parse_prior(given, model.supports, fixed, *model.shapes.get("coef", ()))
+    """`parse_prior`, for a model that has been sized. Functions keep the values they now read."""
+    width = model.shapes.get("coef", ())
+    prior = parse_prior(with_frozen_functions(given), model.supports, fixed, *width)
+    params = {name: like(shape) for name, shape in model.shapes.items()}
+    for term in prior.terms:
+        if isinstance(term, FunctionTerm) and isinstance(term.function, FrozenFunction):
+            term.function.pinned(term.argument(params))
+    return prior
+
+
+def with_frozen_functions(given: Any) -> Any:
+    """A user's prior, in a form whose functions stay as they are when first parsed."""
+    if isinstance(given, Mapping):
+        return {name: with_frozen_functions(density) for name, density in given.items()}
+    return frozen(given, "The prior") if callable(given) and not isinstance(given, type) else given
 
 
 def default_prior(model: Model) -> Distribution:

@@ -1,7 +1,7 @@
 """A prior: a product of terms, each a density on some of the parameters."""
 
 import abc
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Self
 
 import equinox as eqx
@@ -64,8 +64,11 @@ class FunctionTerm(Term):
     function: Callable[[Any], Array] = eqx.field(static=True)
     is_joint: bool = eqx.field(static=True)
 
+    def argument(self, params: Mapping[str, Any]) -> Any:
+        return params if self.is_joint else params[self.names[0]]
+
     def log_density(self, params: Params) -> Array:
-        return jnp.sum(self.function(params if self.is_joint else params[self.names[0]]))
+        return jnp.sum(self.function(self.argument(params)))
 
 
 class DistributionTerm(Term):

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Self
 
 import equinox as eqx
@@ -40,6 +40,14 @@ class Model(abc.ABC):
 
     def sized(self, lengths: dict[str, int]) -> Self:
         """The model for data whose vector fields ("values", "X") have rows of these lengths."""
+        return self
+
+    def frozen(self, dataset: Mapping[str, tuple[int, ...]] | None = None) -> Self:
+        """The model with any user's functions fixed at the values that they now read.
+
+        `dataset` has the shape of one dataset's "values" and data keywords. Without it, each
+        function is fixed when first called.
+        """
         return self
 
     @property

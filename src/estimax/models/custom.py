@@ -17,6 +17,7 @@ from estimax.models.constraints import Declared, as_support, declare
 from estimax.models.custom_distribution import CustomDistribution
 from estimax.models.observations import Observations
 from estimax.models.search import searched_starts
+from estimax.numerics.frozen import frozen, like, like_key
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 
@@ -113,6 +114,27 @@ class CustomModel(Model):
     def sized(self, lengths: dict[str, int]) -> Self:
         return replace(self, lengths=tuple(sorted((dict(self.lengths) | lengths).items())))
 
+    def frozen(self, dataset: Mapping[str, tuple[int, ...]] | None = None) -> Self:
+        roles = ("log_density", "log_survival", "sample", "start")
+        functions = {
+            role: frozen(function, f"{self.name}'s {role}")
+            for role in roles
+            if callable(function := getattr(self, role))
+        }
+        if dataset is not None:
+            known = {name: like(dataset[name]) for name in self.known_ranks if name in dataset}
+            named = {name: like(shape) for name, shape in self.shapes.items()}
+            named |= {name: like(column.shape[1:]) for name, column in known.items()}
+            observation = like(dataset["values"][1:])
+            functions["log_density"].pinned(observation, **named)
+            if "log_survival" in functions:
+                functions["log_survival"].pinned_if_sound(observation, **named)
+            if "sample" in functions:
+                functions["sample"].pinned_if_sound(like_key(), **named)
+            if start := functions.get("start"):
+                start.pinned(like(dataset["values"]), **_wanted_by(start, known))
+        return replace(self, **functions)
+
     @property
     def observation_rank(self) -> int:
         return self.support.rank
@@ -182,10 +204,7 @@ class CustomModel(Model):
             given = dict(self.start)
         else:
             filled = sample.filled()
-            wanted = inspect.signature(self.start).parameters
-            takes_all = any(p.kind is p.VAR_KEYWORD for p in wanted.values())
-            known = {k: value for k, value in filled.known.items() if takes_all or k in wanted}
-            given = self.start(filled.values, **known)
+            given = self.start(filled.values, **_wanted_by(self.start, filled.known))
         for name in set(given).difference(self.supports):
             raise ValueError(f"start: {self.name} has no parameter {name!r}.")
         return {
@@ -221,6 +240,12 @@ def _arguments(function: Any, parameters: Any) -> tuple[str, dict[str, bool]]:
     for name in _RESERVED & arguments.keys() - parameters.keys():
         raise ValueError(f"A covariate cannot be called {name!r}, which fit_mle uses. Rename it.")
     return listed[0].name, arguments
+
+
+def _wanted_by(function: Callable[..., Any], known: dict[str, Any]) -> dict[str, Any]:
+    wanted = inspect.signature(function).parameters
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in wanted.values())
+    return {name: value for name, value in known.items() if takes_all or name in wanted}
 
 
 def _constants(start: Any, declared: dict[str, Declared]) -> tuple[tuple[str, Any], ...]:
