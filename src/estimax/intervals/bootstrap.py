@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -15,8 +15,8 @@ from estimax.distributions.sample import Sample
 from estimax.inference.maximize import maximize
 from estimax.intervals.base import Fitted, Interval, Statistic
 from estimax.intervals.influence import influences
-from estimax.intervals.resamples import reweighted, simulated
-from estimax.numerics import random
+from estimax.intervals.resamples import resampler
+from estimax.models.observations import Observations
 from estimax.numerics.normal import normal_cdf, normal_quantile
 from estimax.numerics.precision import is_traced
 from estimax.numerics.trees import replace
@@ -26,8 +26,16 @@ MOST_RESAMPLES = 10_000_000
 _ELEMENTS_AT_ONCE, _MOST_AT_ONCE = 2048, 32
 
 
+class Refits(NamedTuple):
+    """Each has a row for each resample, and a column for each of a statistic's values."""
+
+    values: Array
+    powers: tuple[Array, ...]
+    """The sums of the squared and of the cubed influences, for parametric resamples."""
+
+
 class Resampling(eqx.Module):
-    """The bootstrap's options. Resample b depends only on `key`, on b and on the dataset."""
+    """The bootstrap's options. Resample b depends on them, on b and on the dataset alone."""
 
     key: Any = 0
     """A JAX key or a whole number."""
@@ -35,6 +43,10 @@ class Resampling(eqx.Module):
     kind: str = eqx.field(default="bca", static=True)
     parametric: bool | None = eqx.field(default=None, static=True)
     """By default, only for datasets of a single row, such as k successes in m trials."""
+    occurrence: Any = None
+    """How many identical datasets came before with this key. None if no other has the key."""
+    refits: Refits | None = None
+    """Present if the resamples have been fitted already."""
 
     def __check_init__(self) -> None:
         count = self.resamples
@@ -47,6 +59,10 @@ class Resampling(eqx.Module):
         if self.parametric not in (None, False, True):
             raise ValueError(f"parametric must be True or False, not {self.parametric!r}.")
 
+    def is_parametric(self, data: Observations) -> bool:
+        is_single = len(data.values) == 1 and data.weights is None and data.censored is None
+        return is_single if self.parametric is None else self.parametric
+
 
 def read_options(method: str, options: dict[str, Any], tail: Any) -> Resampling | None:
     """From a user's keywords: `resamples`, `kind`, `parametric` and `seed`."""
@@ -55,7 +71,7 @@ def read_options(method: str, options: dict[str, Any], tail: Any) -> Resampling 
         raise TypeError(f"{method} takes no `{name}`. It takes {['level', 'side', *allowed]}.")
     if not allowed:
         return None
-    resampling = Resampling(_seed(options.pop("seed", 0)), **options)
+    resampling = Resampling(_seed(options.pop("seed", 0)), occurrence=np.int64(0), **options)
     # A limit beyond the most extreme resample would be too narrow.
     needed = 0 if is_traced(tail) else math.ceil(1 / min(tail, 1 - tail) - 1 - 1e-6)
     if resampling.resamples < needed:
@@ -74,6 +90,12 @@ def _seed(seed: Any) -> Any:
     raise ValueError(f"seed must be a JAX key or a whole number from 0 to 2⁶³ − 1, not {seed!r}.")
 
 
+def _as_key(seed: Any) -> Array:
+    if _is_key(seed):
+        return seed
+    return jax.random.wrap_key_data(seed) if jnp.ndim(seed) else jax.random.key(seed)
+
+
 def _is_key(seed: Any) -> bool:
     return jnp.issubdtype(jnp.asarray(seed).dtype, jax.dtypes.prng_key)
 
@@ -82,9 +104,7 @@ def bootstrap(fitted: Fitted, tail: Array, options: Resampling | None = None) ->
     free = fitted.objective.free
     if not free:
         return Interval({})
-    stderr, lower, upper = bootstrap_statistic(
-        fitted, lambda p: {k: p[k] for k in free}, tail, options
-    )
+    stderr, lower, upper = bootstrap_statistic(fitted, free_parameters(fitted), tail, options)
     return Interval({name: (lower[name], upper[name]) for name in free}, stderr)
 
 
@@ -96,44 +116,53 @@ def bootstrap_statistic(
     assert data is not None
     estimate, unravel = ravel_pytree(statistic(fitted.estimate.params))
     sample, _ = model.clean(data)
-    is_single = len(data.values) == 1 and data.weights is None and data.censored is None
-    is_parametric = is_single if options.parametric is None else options.parametric
-    is_seed = jnp.ndim(options.key) == 0 and not _is_key(options.key)
-    key = jax.random.key(options.key) if is_seed else options.key
-
-    def flat(params: Any) -> Array:
-        return ravel_pytree(statistic(params))[0]
-
-    def refit(index: Array) -> tuple[Array, Any]:
-        own_key = random.child_key(key, index)
-        if is_parametric:
-            again = simulated(fitted, data, sample, own_key)
-        else:
-            again = reweighted(data, sample, own_key)
-        objective = replace(fitted.objective, likelihood=model.likelihood(again))
-        found, _ = maximize(objective, start=fitted.start)
-        powers = _influence_powers(fitted, flat, model.clean(again)[0]) if is_parametric else ()
-        return jnp.where(found.is_valid, flat(found.params), jnp.nan), powers
-
-    # Only a few resamples exist at any time.
-    chunk = max(min(_ELEMENTS_AT_ONCE // data.values.size, _MOST_AT_ONCE), 1)
-    indices = jnp.arange(-(-options.resamples // chunk) * chunk).reshape(-1, chunk)
-    values, powers = jax.tree.map(
-        lambda x: x.reshape(indices.size, -1)[: options.resamples].T,
-        lax.map(jax.vmap(refit), indices),
-    )
+    is_parametric = options.is_parametric(data)
+    found = options.refits or refit(fitted, statistic, options, 0, options.resamples)
+    values, powers = jax.tree.map(jnp.transpose, found)
     tails = jnp.broadcast_to(tail, (2, len(estimate)))
     if options.kind == "bca":
         if is_parametric:
             squares, cubes = (jnp.mean(power, 1) for power in powers)
         else:
-            squares, cubes = _influence_powers(fitted, flat, sample, centred=True)
+            squares, cubes = _influence_powers(fitted, _flat(statistic), sample, centred=True)
         acceleration = jnp.where(squares > 0, cubes / (6 * squares * jnp.sqrt(squares)), 0)
         tails = _corrected_tails(tail, _median_bias(values, estimate), acceleration)
     lower = jax.vmap(_order_statistic)(values, tails[0])
     upper = -jax.vmap(_order_statistic)(-values, tails[1])
     blank = jnp.where(is_parametric | (sample.n > 1), 0, jnp.nan)
     return unravel(_spread(values) + blank), unravel(lower + blank), unravel(upper + blank)
+
+
+def refit(
+    fitted: Fitted, statistic: Statistic, options: Resampling, first: Array | int, count: int
+) -> Refits:
+    """The statistic of `count` resamples, numbered from `first`."""
+    data, model, flat = fitted.data, fitted.objective.likelihood.model, _flat(statistic)
+    assert data is not None
+    is_parametric = options.is_parametric(data)
+    resample = resampler(fitted, _as_key(options.key), options.occurrence, is_parametric)
+
+    def one(number: Array) -> Refits:
+        again = resample(number)
+        objective = replace(fitted.objective, likelihood=model.likelihood(again))
+        found, _ = maximize(objective, start=fitted.start)
+        powers = _influence_powers(fitted, flat, model.clean(again)[0]) if is_parametric else ()
+        return Refits(jnp.where(found.is_valid, flat(found.params), jnp.nan), powers)
+
+    # Only a few resamples exist at any time.
+    chunk = max(min(_ELEMENTS_AT_ONCE // data.values.size, _MOST_AT_ONCE), 1)
+    numbers = first + jnp.arange(-(-count // chunk) * chunk).reshape(-1, chunk)
+    return jax.tree.map(
+        lambda x: x.reshape(numbers.size, -1)[:count], lax.map(jax.vmap(one), numbers)
+    )
+
+
+def free_parameters(fitted: Fitted) -> Statistic:
+    return lambda params: {name: params[name] for name in fitted.objective.free}
+
+
+def _flat(statistic: Statistic) -> Statistic:
+    return lambda params: ravel_pytree(statistic(params))[0]
 
 
 def _spread(values: Array) -> Array:
