@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
+from estimax.numerics.forks import require_own_process
 from estimax.numerics.threads import core_count
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def choose_devices(device: Any = None) -> Devices:
 
     None means JAX's default: all GPUs if it sees any, unless `jax.default_device` says otherwise.
     """
+    require_own_process()
     if device is None:
         device = jax.default_device.value or "auto"
     if isinstance(device, jax.Device):

@@ -32,8 +32,8 @@ _TILE_ELEMENTS, _MOST_TILE_ROWS, _MOST_TILE_FITS = 2**15, 512, 2**15
 _SLAB_ELEMENTS, _MOST_SLAB_ROWS = 2**19, 2**15
 _LEAST_SHARE = 2**19
 """The elements of a closed form that take about as long as waking another thread."""
-_MOST_COSTLY_TILES = 16
-"""In one call, if each dataset takes many fits. It keeps progress and Ctrl-C prompt."""
+_MOST_COSTLY_TILES, _MOST_COSTLY_ELEMENTS = 16, 2**24
+"""In one call, if each dataset takes many fits. They keep progress and Ctrl-C prompt."""
 
 Buffers = dict[str, Any]
 
@@ -59,7 +59,9 @@ class _Packing:
         return buffers
 
     def read(self, buffers: Buffers, start: int, count: int) -> list[np.ndarray]:
-        views, stop = {name: np.asarray(x) for name, x in buffers.items()}, start + count
+        # Ctrl-C ends this wait, but not the one inside `np.asarray`.
+        views = {name: np.asarray(x.block_until_ready()) for name, x in buffers.items()}
+        stop = start + count
         return [
             views[name][first + start * size : first + stop * size].reshape(count, *shape)
             for name, first, size, shape in self._places
@@ -113,7 +115,8 @@ class SlabKernel:
         tiles = max(-(-size // (self.tile * len(workers))), self._fewest_tiles)
         tiles = min(tiles, self.slab // self.tile)
         if self._signature.fits_each > 1:
-            tiles = min(tiles, _MOST_COSTLY_TILES)
+            each = self.tile * self._signature.fits_each * widest_row(self._signature.leaves)
+            tiles = min(tiles, _MOST_COSTLY_TILES, max(_MOST_COSTLY_ELEMENTS // each, 1))
         spans = cut(range(size), self.tile * tiles)
         share_out(
             lambda worker, span: self._run_slab(rows, shared, span, size, workers[worker], store),

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.core
 import jax.numpy as jnp
 import numpy as np
 
@@ -17,6 +16,7 @@ from estimax.batch.devices import Placement, is_resident
 from estimax.batch.kernel import Leaf, Outputs, Signature
 from estimax.batch.rows import RaggedRows, Rows
 from estimax.batch.slabs import SingleKernel, SlabKernel
+from estimax.numerics.precision import concrete_float64
 
 _LONG_ROW = 2**16
 """A lone dataset this long is worth reading in place, as a slab is."""
@@ -55,7 +55,7 @@ def map_datasets(
     kind = WideKernel if placement.is_accelerated else SingleKernel if is_single else SlabKernel
     stays = placement.keeps_results and kind is WideKernel and not is_ragged and size > 0
     results = None
-    with jax.enable_x64(), jax.core.eval_context():
+    with concrete_float64():
         for bucket in buckets if buckets and is_ragged else [None]:
             sources = [_source(leaf, bucket) for leaf in leaves]
             described = tuple(Leaf(x.shape, x.dtype, not isinstance(x, Rows)) for x in sources)

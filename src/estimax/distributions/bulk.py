@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from estimax.numerics.compiler import tiled_jit
-from estimax.numerics.precision import call_in_float64, is_traced
+from estimax.numerics.precision import call_in_float64, concrete_float64, is_traced
 from estimax.numerics.random import child_key
 from estimax.numerics.threads import core_count, share_out
 
@@ -89,7 +88,7 @@ def _on_one_core(function: Callable[..., Array], static: Any) -> Callable[..., A
 
 def _gather(slab_at: Callable[[int], Array], length: int, slab: int) -> np.ndarray:
     """The first `length` rows of the slabs, end to end."""
-    with jax.enable_x64(), jax.core.eval_context():
+    with concrete_float64():
         first = np.asarray(slab_at(0))
         rows = np.empty((length, *first.shape[1:]), first.dtype)
         rows[:slab] = first

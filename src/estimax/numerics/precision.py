@@ -1,12 +1,15 @@
 """The 64-bit scope. Nothing here, or anywhere in estimax, changes a global JAX setting."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.core
 import jax.numpy as jnp
 import numpy as np
+
+from estimax.numerics.forks import require_own_process
 
 
 def is_traced(tree: Any) -> bool:
@@ -23,12 +26,20 @@ def require_float64(caller: str) -> None:
         )
 
 
+@contextlib.contextmanager
+def concrete_float64() -> Iterator[None]:
+    """The scope for computing on concrete values: in 64-bit mode, and outside any trace."""
+    require_own_process()
+    with jax.enable_x64(), jax.core.eval_context():
+        yield
+
+
 def call_in_float64(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call `function` on concrete values in 64-bit mode, and return NumPy arrays.
 
     A JAX array would fall back to float32 in the caller's next operation.
     """
-    with jax.enable_x64(), jax.core.eval_context():
+    with concrete_float64():
         return jax.tree.map(np.array, function(*arguments))
 
 

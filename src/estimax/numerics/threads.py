@@ -20,7 +20,7 @@ def core_count() -> int:
 def share_out(work: Callable[[int, Task], None], tasks: Iterable[Task], workers: int) -> None:
     """Call `work(worker number, task)` for every task. The calling thread is worker 0.
 
-    An error or Ctrl-C stops every worker after its current task.
+    An error or Ctrl-C stops every worker after its current task. Ctrl-C does not wait for that.
     """
     if workers <= 1:
         with jax.enable_x64():
@@ -42,8 +42,11 @@ def share_out(work: Callable[[int, Task], None], tasks: Iterable[Task], workers:
     others = [_POOL.submit(serve, worker) for worker in range(1, workers)]
     try:
         serve(0)
+    except Exception:
+        wait(others)
+        raise
     finally:
         # A worker that has not begun by now would find nothing to do.
-        begun = wait([other for other in others if not other.cancel()]).done
+        begun = [other for other in others if not other.cancel()]
     for other in begun:
         other.result()
