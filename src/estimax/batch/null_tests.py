@@ -9,6 +9,7 @@ from estimax.batch.arrays import as_numbers
 from estimax.batch.dense import Field
 from estimax.batch.limits import warn_of_missing
 from estimax.batch.revisit import FittedBatch
+from estimax.batch.separated import map_suprema
 from estimax.intervals.likelihood_ratio import LikelihoodRatio, likelihood_ratio_test, null_target
 from estimax.numerics.trees import replace
 
@@ -34,7 +35,7 @@ def compare_with_null(batch: FittedBatch, null: Any) -> LikelihoodRatio:
             raise ValueError(
                 f"{label} needs one value, or one for each dataset of the shape {job.shape}."
             ) from None
-    result = batch.map(likelihood_ratio_test, values)
+    result = map_suprema(batch, likelihood_ratio_test, values)
     why = "The fit under the null failed, or found a higher peak."
     warn_of_missing(batch, result.statistic, "the test", why, stacklevel=3)
     return result

@@ -28,6 +28,13 @@ class Fitted(NamedTuple):
     """Present for the methods that say they need it."""
     start: Params | None = None
     """The user's start, for the methods that fit again."""
+    supremum: Params | None = None
+    """Where the likelihood has levelled off if the data are separated, or else NaN."""
+
+    @property
+    def is_separated(self) -> Array:
+        """Whether `estimate` is only a stand-in; see `separation.at_supremum`."""
+        return jnp.array(False) if self.supremum is None else ~jnp.isnan(self.supremum["coef"][0])
 
 
 class Interval(NamedTuple):

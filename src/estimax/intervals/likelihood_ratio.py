@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from estimax.inference.climb import Solver, climb
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Objective
 from estimax.intervals.base import Fitted
 from estimax.intervals.influence import inner_params
+from estimax.intervals.peaks import climb_each, highest, stacked
 from estimax.intervals.ridge import interior_chart
+from estimax.intervals.separation import at_supremum
 from estimax.models.base import Model
 from estimax.numerics.incomplete_gamma import gamma_sf
-from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
 
 
@@ -85,14 +85,12 @@ def likelihood_ratio_test(fitted: Fitted, null: Mapping[str, Any]) -> Likelihood
 
 
 def _null_peak(fitted: Fitted, restricted: Objective, elements: dict[Any, Array]) -> Array:
-    if elements:
-        start = interior_chart(fitted).anchor | restricted.fixed
-        for (name, index), value in elements.items():
-            start[name] = start[name].at[index].set(value)
-        likelihood = restricted.likelihood.filled()
-        summit = climb(
-            replace(restricted, likelihood=likelihood, held=tuple(elements)), start, Solver()
-        )
-        return jnp.where(summit.status <= Status.BOUNDARY, summit.value, jnp.nan)
-    found, _ = maximize(restricted, start=fitted.start)
-    return found.loglik + restricted.log_prior(inner_params(Fitted(restricted, found)))
+    if not elements:
+        null = Fitted(restricted, maximize(restricted, start=fitted.start)[0])
+        null = null if fitted.supremum is None else at_supremum(null)
+        return null.estimate.loglik + restricted.log_prior(inner_params(null))
+    starts = stacked([interior_chart(fitted).anchor | restricted.fixed])
+    for (name, index), value in elements.items():
+        starts[name] = starts[name].at[:, index].set(value)
+    held = replace(restricted, held=tuple(elements))
+    return highest(climb_each(held, starts, fitted.estimate.is_valid), fitted.is_separated).value

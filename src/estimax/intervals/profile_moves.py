@@ -126,7 +126,8 @@ def _has_converged(
     rounding = (here.curvature.diagonal * terrain.magnitude * terrain.magnitude).sum() * 2e-31
     distance = jnp.abs(crossing) * jnp.maximum(steepness, 1 / ridge.unit)
     # On the way to a limit, Newton's estimate of the gain that is left is only half of it.
-    is_drifting = (terrain.is_logarithmic & (abs(here.step) > 0.02)).any()
+    units = vector.where(terrain.is_logarithmic, 1.0, terrain.longest_unit)
+    is_drifting = (abs(here.step) > 0.02 * units).any()
     allowed_gain = goal.gain_tolerance * jnp.where(is_drifting, 1e-3, 1)
     return (
         distance < goal.step_tolerance + jnp.minimum(noise + grain, 0.05),
