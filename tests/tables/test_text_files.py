@@ -58,7 +58,6 @@ FORMS = {
     "thousands spaces": SEMICOLONS.replace("1234", "1\u202f234"),
     "minus sign and exponent": CLEAN.replace("-2.25", "−225E-2").replace("0.125", "+.125"),
     "decomposed accent": CLEAN.replace("ë", "e\u0308"),
-    "other encoding in an unused column": CLEAN.encode().replace(b",d", b",\xe9"),
     **{f"missing as {na}": CLEAN.replace(",,", f",{na},") for na in ("NA", " n/a", "#N/A", ".")},
 }
 
@@ -88,16 +87,17 @@ MISTAKES = [
     ('site,mass\na,950\nb,"1,200"\n', "row 3, column 'mass': '1,200' is ambiguous.* --decimal"),
     ("site;mass\na;950\nb;1.200\n", "row 3, column 'mass': '1.200' is ambiguous"),
     ("site;mass\na;2,5\nb;1.200\nc;3,5\n", "row 3, column 'mass': '1.200' has '.' where row 2"),
-    (CLEAN.encode("cp1252"), "row 4, column 'site': the text is not UTF-8.* --encoding"),
+    (CLEAN.encode("cp1252"), "is not utf-8 text.* --encoding"),
     (CLEAN.replace("mass", "masses"), "no column 'mass'. Did you mean 'masses'.* 'site'"),
     (CLEAN.replace("note", "mass"), "columns 2 and 3 are each named 'mass'"),
-    (CLEAN.replace("mass", "maß").encode("cp1252"), "no column 'mass'.* not UTF-8.* --encoding"),
     (CLEAN.encode("utf-16")[:-1], "is not utf-16-le text"),
-    ("1,2\n3,4\n", "only numbers"),
+    ("1.5,2\n3,4.5\n", "no header, so its columns go by number: 0 starts '1.5', 1 starts '2'"),
     ("site,mass\n", "no rows"),
     ("site,mass", "no rows"),
     ("", "is empty"),
     (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as plain xlsx"),
+    (b"$FL2@(#) SPSS DATA FILE\xff", "is an SPSS file"),
+    (gzip.compress(CLEAN.encode(), mtime=0), "is compressed"),
 ]
 
 
@@ -128,6 +128,26 @@ def test_an_option_or_the_rest_of_the_file_settles_a_doubt(save, content, option
 @pytest.mark.parametrize("content", ["1.5\n2\n", "mass\n1.5\n2\n", "value\n1,5\n\n2\n"])
 def test_a_single_column_needs_no_name(save, content):
     assert numbers(read_columns(save(content), Request(["value"])), "value").tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("cell", "advice"),
+    [
+        ("(0.55)", "minus sign if they mean negative"),
+        ("<0.1", "is a limit"),
+        ("<LOD", "is a limit"),
+        *((cell, "number alone") for cell in ("12%", "$5", "5 kg", "3*", "0.55-", "½", "∞", "1/2")),
+    ],
+)
+def test_a_cell_that_holds_a_value_is_never_advised_to_be_missing(save, cell, advice):
+    with pytest.raises(ValueError, match=advice) as error:
+        read(save(CLEAN.replace("-2.25", cell)))
+    assert "--missing" not in str(error.value)
+
+
+def test_a_column_of_words_is_not_advised_to_be_missing(save):
+    with pytest.raises(ValueError, match="nothing else in the column is"):
+        read(save("site,mass\na,low\nb,high\n"))
 
 
 def test_flags(save):
@@ -176,6 +196,11 @@ def test_labels_that_differ_only_in_case_stay_apart_with_a_warning(save):
         assert read(save("site,mass\nEast,1\neast,2\n"))[0] == ["East", "east"]
 
 
+def test_labels_that_differ_only_in_the_kind_of_space_get_a_warning(save):
+    with pytest.warns(UserWarning, match="look alike"):
+        read(save("site,mass\nNew York,1\nNew\xa0York,2\n"))
+
+
 def only_column(path, **options):
     return numbers(read_columns(path, Request(["value"], **options)), "value").tolist()
 
@@ -183,7 +208,7 @@ def only_column(path, **options):
 def test_the_first_row_of_a_lone_column_is_a_header_only_if_it_is_no_number(save):
     assert only_column(save("1 234,5\n2,5\n")) == [1234.5, 2.5]
     np.testing.assert_equal(only_column(save("mass\nNA\n2.5\n")), [np.nan, 2.5])
-    with pytest.raises(ValueError, match=r"row 1.*'<0.1' is not a number"):
+    with pytest.raises(ValueError, match=r"row 1.*'<0.1' is a limit"):
         only_column(save("<0.1\n2.5\n"))
 
 

@@ -65,6 +65,8 @@ def fit(
     device: options.Device = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     missing: options.Missing = None,
 ) -> None:
@@ -106,7 +108,8 @@ def fit(
         from estimax.cli import pictures
 
         plot_kind = pictures.check_picture(plot, plot_kind, method)
-    request = Request([*roles.column_names, *by], (), sheet, encoding, decimal, missing or ())
+    names = [*roles.column_names, *by]
+    request = Request(names, (), sheet, encoding, separator, header, decimal, missing or ())
     outcome = fitting.fit_file(file, request, roles, by, method, level)
     if device or outcome.result.device != "cpu":
         tell(f"Ran on {outcome.result.device}.")

@@ -141,7 +141,7 @@ def _successes(success: str | None) -> Any:
             raise columns[name].mistake(
                 others,
                 f"is a third outcome, beside {quoted(success)} and {quoted(names[failure])}. "
-                "Correct it, name it with --missing, or use --family categorical",
+                "Correct it, use --family categorical or, if it means missing, add --missing",
             )
         return np.where(codes < 0, np.nan, is_success[codes])
 

@@ -20,7 +20,7 @@ File = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="A CSV, TSV, Parquet, xlsx or .npy file, or - for standard input.",
+        help="A text, Parquet, xlsx, Stata or .npy file, a Parquet folder, or - for stdin.",
         allow_dash=True,
     ),
 ]
@@ -37,6 +37,18 @@ Device = Annotated[
 ]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
 Encoding = Annotated[str, option("The encoding of a text file.", "NAME", READING)]
+Separator = Annotated[
+    str | None, option("space, tab, ',', ';' or '|', where it is in doubt.", "NAME", READING)
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether a row names the columns, where it is in doubt. If not, they are 0, 1, ...",
+        rich_help_panel=READING,
+        show_default=False,
+    ),
+]
 Decimal = Annotated[
     str | None,
     option("The decimal mark, where 1.234 or 1,234 leaves it in doubt.", "MARK", READING),

@@ -28,6 +28,9 @@ def check_out(out: Path | None, source: Path) -> None:
 
 def check_not_input(destination: Path, source: Path, option: str) -> None:
     """Files are compared by identity, which sees through links and a redirected input."""
+    is_inside = source.is_dir() and destination.resolve().is_relative_to(source.resolve())
+    if is_inside and destination.suffix.lower() == ".parquet":
+        raise ValueError(f"{option} {destination} would become part of the input: write elsewhere")
     with suppress(OSError):
         read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else source.stat()
         if os.path.samestat(read, destination.resolve().stat()):
@@ -53,16 +56,26 @@ def deliver(frame: pd.DataFrame, out: Path | None, labels: int) -> None:
     if out is None:
         from estimax.report.terminal import print_frame
 
-        print_frame(frame, labels)
+        print_frame(_with_labels_in_full(frame, labels), labels)
     elif out == STANDARD_STREAM:
         write_delimited(frame, sys.stdout.buffer)
     else:
         out.resolve().parent.mkdir(parents=True, exist_ok=True)
         write_table(frame, out)
-        if out.suffix.lower() in (".csv", ".tsv") and _has_leading_zeros(frame.iloc[:, :labels]):
-            tell("Note: Excel shows even a quoted 007 as 7. For Excel, write an .xlsx file.")
+        if out.suffix.lower() in (".csv", ".tsv") and _excel_would_change(frame.iloc[:, :labels]):
+            tell(
+                "Note: Excel shows even a quoted 007 as 7, and rounds a long number. "
+                "For Excel, write an .xlsx file."
+            )
         tell(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}")
 
 
-def _has_leading_zeros(labels: pd.DataFrame) -> bool:
-    return any(text.astype(str).str.fullmatch(r"0\d+").any() for _, text in labels.items())
+def _with_labels_in_full(frame: pd.DataFrame, labels: int) -> pd.DataFrame:
+    """Labels that are floats get as many digits as tell them from any other."""
+    floats = [name for name, kind in frame.dtypes.iloc[:labels].items() if kind.kind == "f"]
+    return frame.astype(dict.fromkeys(floats, "string[pyarrow]"))
+
+
+def _excel_would_change(labels: pd.DataFrame) -> bool:
+    digits = r"0\d+|-?\d{12,}"
+    return any(text.astype("string").str.fullmatch(digits).any() for _, text in labels.items())

@@ -33,6 +33,8 @@ def summarize(
     out: options.Out = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     missing: options.Missing = None,
 ) -> None:
@@ -57,7 +59,9 @@ def summarize(
 
     with progress_bar(f"Summarizing {file}"):
         # A failed fit may have no numbers. With `by`, its label shows that it is there.
-        request = Request(required, optional, sheet, encoding, decimal, missing or (), not by)
+        request = Request(
+            required, optional, sheet, encoding, separator, header, decimal, missing or (), not by
+        )
         columns = read_columns(file, request)
         names = {role: name or role for role, name in roles.items() if (name or role) in columns}
         if not {"estimate", "lower"} & set(names):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from estimax.tables.arrow import compute, is_text
-from estimax.tables.text import quoted
+from estimax.tables.text import listed, quoted
+
+SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Request:
         optional: Columns to read if the file has them.
         sheet: The sheet of a workbook. By default, the one that has the required columns.
         encoding: The encoding of a text file that has no byte-order mark.
+        separator: A key of `SEPARATORS`, for a text file that leaves it in doubt.
+        header: Whether the first row names the columns, for a file that leaves it in doubt.
         decimal: The decimal mark, "." or ",", for a file that leaves it in doubt.
         missing: Further spellings of a missing value, such as "-999".
         counts_blanks: Whether a row that is blank in these columns, but not in all, is kept.
@@ -32,6 +37,8 @@ class Request:
     optional: Sequence[str] = ()
     sheet: str | None = None
     encoding: str = "utf-8"
+    separator: str | None = None
+    header: bool | None = None
     decimal: str | None = None
     missing: Sequence[str] = ()
     counts_blanks: bool = False
@@ -39,6 +46,9 @@ class Request:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal is {quoted(self.decimal)}; choose '.' or ','")
+        if self.separator not in (None, *SEPARATORS):
+            choices = listed(list(SEPARATORS))
+            raise ValueError(f"--separator is {quoted(self.separator)}; choose from {choices}")
 
 
 @dataclass(frozen=True)
@@ -47,11 +57,11 @@ class Column:
 
     Attributes:
         name: The name as the file spells it.
-        cells: Text, or the typed values of a Parquet or NumPy file.
+        cells: Text, or the typed values of a Parquet, Stata or NumPy file.
         source: The file, for messages.
         rows: Each cell's row number, as an editor or spreadsheet shows it.
         usual_mark: The decimal mark that the rest of the file suggests, if any.
-        stored: In a workbook, the cells that hold a true number; NaN for the others.
+        stored: The number behind each cell's text, in a workbook or a Stata file; else NaN.
     """
 
     name: str
@@ -99,9 +109,9 @@ class Columns:
     def __len__(self) -> int:
         return len(next(iter(self.by_name.values())).cells)
 
-    def without_empty_rows(self) -> Columns:
-        """Leave out the rows in which none of these columns has anything."""
-        blanks = (_is_blank(column.cells) for column in self.by_name.values())
+    def without_empty_rows(self, others: Iterable[pa.ChunkedArray] = ()) -> Columns:
+        """Leave out the rows that have nothing in these columns, nor in the `others`."""
+        blanks = map(_is_blank, chain((column.cells for column in self.by_name.values()), others))
         if not compute.any(first := next(blanks)).as_py():
             return self
         keep = ~np.asarray(reduce(compute.and_, blanks, first))
@@ -118,6 +128,14 @@ class Columns:
             for name, column in self.by_name.items()
         }
         return replace(self, by_name=kept)
+
+
+def typed_columns(cells: dict[str, tuple[str, pa.ChunkedArray]], source: str) -> dict[str, Column]:
+    """Columns from each one's spelling and cells, in a file whose header is not a row."""
+    return {
+        name: Column(spelling, values, source, range(1, len(values) + 1))
+        for name, (spelling, values) in cells.items()
+    }
 
 
 def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:

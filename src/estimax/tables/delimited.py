@@ -1,16 +1,14 @@
 """CSV, TSV and their relatives.
 
 pyarrow parses a regular file, in which each line is one row of the header's width. Any other file
-goes through the `csv` module, which is slower but knows the line of every row.
+is parsed line by line, which is slower but knows the line of every row.
 """
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -20,28 +18,14 @@ import pyarrow.csv
 import webencodings
 
 from estimax.tables import header as headers
+from estimax.tables import spaces
 from estimax.tables.arrow import compute
 from estimax.tables.columns import Column, Columns, Request
-from estimax.tables.numbers import usual_mark
+from estimax.tables.layout import DELIMITERS, Layout, find_layout
 from estimax.tables.text import quoted
 
-# Where several fit, there is one column, and a comma in it is more likely a decimal mark.
-DELIMITERS = "\t;|,"
 BLOCK_BYTES = 1 << 22
 BLOCK_ROWS = 1 << 16
-_NOT_UTF8 = (
-    "is not UTF-8. Name the file's encoding, as in --encoding windows-1252, or save it as CSV UTF-8"
-)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a file's first lines show. The data start after `skipped` lines."""
-
-    delimiter: str
-    header: Sequence[str]
-    skipped: int
-    usual_mark: str | None
 
 
 def read_delimited(open_bytes: Callable[[], Any], source: str, request: Request) -> Columns:
@@ -58,12 +42,15 @@ def read_delimited(open_bytes: Callable[[], Any], source: str, request: Request)
         return pa.transcoding_input_stream(open_bytes(), encoding, "utf-8")
 
     def open_text() -> io.TextIOWrapper:
-        return io.TextIOWrapper(open_utf8(), "utf-8-sig", "surrogateescape", newline="")
+        return io.TextIOWrapper(open_utf8(), "utf-8-sig", newline="")
 
     with open_text() as file:
-        layout = _find_layout(file.readlines(BLOCK_BYTES)[: headers.HEAD_ROWS], source, request)
+        head = file.readlines(BLOCK_BYTES)[: headers.HEAD_ROWS]
+    if any("\0" in line for line in head[:1]):
+        raise ValueError(f"{source} is not text, Parquet, xlsx, Stata or .npy; see --encoding")
+    layout = find_layout(head, source, request)
     places = headers.positions(layout.header, request, source)
-    wanted = sorted(set(places.values()))
+    wanted = headers.places_to_read(layout.header, places, request)
     lines, last_row = _count_lines(open_utf8)
     rows: Any = range(layout.skipped + 1, lines + 1)
     cells = _parse_regular(open_utf8, layout, wanted)
@@ -74,38 +61,7 @@ def read_delimited(open_bytes: Callable[[], Any], source: str, request: Request)
         name: Column(layout.header[at].strip(), cells[at], source, rows, layout.usual_mark)
         for name, at in places.items()
     }
-    return Columns(columns, request, last_row).without_empty_rows()
-
-
-def _find_layout(head: list[str], source: str, request: Request) -> Layout:
-    """Choose the delimiter and the row that give the fullest header with the required names."""
-    if any("\0" in line for line in head[:1]):
-        raise ValueError(f"{source} is not UTF-8 text, Parquet, xlsx or .npy; see --encoding")
-    # A row is read from each line on, so that a stray quote in a title cannot swallow the header.
-    splits = {mark: [_first_row(head[at:], mark) for at in range(len(head))] for mark in DELIMITERS}
-    found = {mark: headers.find_header(rows, request) for mark, rows in splits.items()}
-    layouts = [(mark, splits[mark][at], at + 1) for mark, at in found.items() if at is not None]
-    if not layouts:
-        widest = max(
-            splits.values(), key=lambda rows: max(map(headers.name_count, rows), default=0)
-        )
-        at = headers.sole_header(widest, request)
-        if at is None:
-            error = headers.missing_column(widest, request, source)
-            is_garbled = re.search("[\udc80-\udcff]", "".join(head))
-            raise ValueError(f"{error} The file {_NOT_UTF8}") if is_garbled else error
-        layouts = [("\t", widest[at] if at >= 0 else [headers.SOLE_COLUMN], at + 1)]
-    delimiter, header, skipped = max(layouts, key=lambda layout: len(layout[1]))
-    skipped += "".join(header).count("\n")
-    cells = [cell for row in splits[delimiter][skipped:] for cell in row]
-    return Layout(delimiter, header, skipped, usual_mark(cells, delimiter))
-
-
-def _first_row(lines: list[str], delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:  # With the wrong delimiter, a long line is one overlong cell.
-        return []
+    return Columns(columns, request, last_row).without_empty_rows(cells.values())
 
 
 def _count_lines(open_utf8: Callable[[], Any]) -> tuple[int, str]:
@@ -123,6 +79,9 @@ def _parse_regular(
     open_utf8: Callable[[], Any], layout: Layout, wanted: list[int]
 ) -> dict[int, pa.ChunkedArray] | None:
     """The wanted columns, or None if the file is not regular."""
+    if layout.delimiter == spaces.ALIGNED:
+        return None
+    wanted = sorted({0, *wanted}) if layout.is_spaced else wanted
     names = [str(place) for place in range(len(layout.header))]
     kept = [names[place] for place in wanted]
     try:
@@ -142,7 +101,14 @@ def _parse_regular(
     # pyarrow does not see a quote that follows a space.
     if any(compute.any(compute.starts_with(cells, ' "')).as_py() for cells in table.columns):
         return None
+    if layout.is_spaced and _has_comment_or_escape(table):
+        return None
     return dict(zip(wanted, table.columns, strict=True))
+
+
+def _has_comment_or_escape(table: pa.Table) -> bool:
+    escapes = (compute.match_substring(cells, "\\") for cells in table.columns)
+    return any(compute.any(found).as_py() for found in (compute.equal(table[0], "#"), *escapes))
 
 
 def _parse_line_by_line(
@@ -156,13 +122,7 @@ def _parse_line_by_line(
         numbers, *columns = zip(*block, strict=True)
         lines.append(np.array(numbers))
         for place, cells in zip(wanted, columns, strict=True):
-            try:
-                chunks[place].append(pa.array(cells, pa.string()))
-            except UnicodeEncodeError as error:
-                raise ValueError(
-                    f"{source}, row {numbers[cells.index(error.object)]}, column "
-                    f"{quoted(layout.header[place])}: the text {_NOT_UTF8}"
-                ) from None
+            chunks[place].append(pa.array(cells, pa.string()))
     cells = {place: pa.chunked_array(arrays, pa.string()) for place, arrays in chunks.items()}
     return cells, np.concatenate(lines)
 
@@ -171,17 +131,25 @@ def _records(
     file: io.TextIOWrapper, layout: Layout, wanted: list[int], source: str
 ) -> Iterator[tuple[Any, ...]]:
     """The line number and wanted cells of each row that is not empty."""
-    width = len(layout.header)
-    named = max(place + 1 for place, name in enumerate(layout.header) if name.strip())
-    lines = islice(file, layout.skipped, None)
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    width, named = len(layout.header), headers.named_places(layout.header).stop
+    for line, row in _rows(islice(file, layout.skipped, None), layout, source):
+        if len(row) == width or (len(row) >= named and not "".join(row[width:]).strip()):
+            yield line, *(row[place] for place in wanted)
+        elif "".join(row).strip():
+            raise ValueError(f"{source}, row {line}: {_wrong_width(row, layout)}")
+
+
+def _rows(lines: Iterator[str], layout: Layout, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, after the number of the line on which it starts."""
     line = layout.skipped + 1
+    if layout.is_spaced:
+        width = len(layout.header)
+        yield from enumerate((spaces.cells(text, layout.delimiter, width) for text in lines), line)
+        return
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if len(row) == width or (len(row) >= named and not "".join(row[width:]).strip()):
-                yield line, *(row[place] for place in wanted)
-            elif "".join(row).strip():
-                raise ValueError(f"{source}, row {line}: {_wrong_width(row, layout)}")
+            yield line, row
             line = layout.skipped + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
@@ -191,10 +159,15 @@ def _records(
 
 
 def _wrong_width(row: list[str], layout: Layout) -> str:
-    text, width = quoted(layout.delimiter.join(row)), len(layout.header)
+    text, width = quoted(layout.delimiter[0].join(row)), len(layout.header)
     problem = f"{text} has {len(row)} cell{'s' * (len(row) > 1)}, but the header has {width}"
+    if layout.is_spaced:
+        advice = (
+            "Write NA in an empty cell" if len(row) < width else "Quote a cell that has a space"
+        )
+        return f"{problem}. {advice}"
     if len(row) < width:
         column = quoted(layout.header[len(row)].strip())
-        return f"{problem}, so column {column} has none. Complete the row or remove it"
+        return f"{problem}, so column {column} has none. Complete the row"
     example = ", such as a number with a decimal comma," * (layout.delimiter == ",")
     return f"{problem}. A cell that holds {quoted(layout.delimiter)}{example} needs quotes"

@@ -50,6 +50,7 @@ def groups(columns: Columns, names: Sequence[str]) -> Groups:
             warnings.warn(str(columns[name].mistake(blank, cause)), stacklevel=2)
         if is_text(own_labels.type):
             _warn_of_lookalikes(columns[name], own_codes, own_labels)
+        _warn_of_lost_digits(columns[name], own_codes, own_labels)
         if not found:
             codes, found = own_codes, {name: own_labels}
             continue
@@ -64,11 +65,27 @@ def groups(columns: Columns, names: Sequence[str]) -> Groups:
 def _warn_of_lookalikes(column: Column, codes: np.ndarray, names: Any) -> None:
     """`Control` and `control.` may be one group typed in two ways, or two groups."""
     plain = compute.utf8_rtrim(compute.utf8_lower(names), ".")
+    plain = compute.replace_substring(plain, "\xa0", " ")
     if len(plain.unique()) < len(plain):
         first = compute.index_in(plain, plain).to_numpy()
         twin = int((first != np.arange(len(first))).argmax())
         cause = f"and {quoted(names[first[twin]].as_py())} look alike, but are separate groups"
         warnings.warn(str(column.mistake(codes == twin, cause)), stacklevel=3)
+
+
+def _warn_of_lost_digits(column: Column, codes: np.ndarray, names: pa.Array) -> None:
+    """A long identifier that was once stored as a float may have merged with its neighbours."""
+    if pa.types.is_floating(names.type):
+        values = names.to_numpy(zero_copy_only=False)
+        names = compute.if_else(np.spacing(abs(values)) > 1, names, None).cast(pa.string())
+        pattern = r"[1-9][.\d]{4,}[1-9]"
+    elif is_text(names.type):
+        pattern = r"^\d[.,]\d{4,16}[eE]\+[1-3]\d$"
+    else:
+        return
+    if (rounded := matches(names, pattern)).any():
+        cause = "is a long number that may have been rounded, merging groups. Store labels as text"
+        warnings.warn(str(column.mistake(rounded[codes], cause)), stacklevel=3)
 
 
 def labels(column: Column) -> tuple[np.ndarray, pa.Array]:
@@ -134,7 +151,8 @@ def _with_one_dictionary(cells: Any) -> Any:
 
 def _tidy(values: Any) -> Any:
     if pa.types.is_floating(values.type):
-        return compute.if_else(compute.is_nan(values), None, compute.add(values, 0.0))  # No -0.
+        unsigned_zeros = compute.add(values, pa.scalar(0, values.type))
+        return compute.if_else(compute.is_nan(values), None, unsigned_zeros)
     if not is_text(values.type):
         return values
     values = compute.utf8_trim_whitespace(values)

@@ -41,9 +41,11 @@ def numbers(columns: Columns, name: str, *, yes_or_no: bool = False) -> np.ndarr
     else:
         values = _convert(column, cells)
     mark = request.decimal or column.usual_mark or "."
+    precision = np.float32 if cells.type == pa.float32() else np.float64
     for spelling in request.missing:
         with suppress(ValueError):
-            values = np.where(values == float(spelling.replace(mark, ".")), np.nan, values)
+            code = precision(spelling.replace(mark, "."))
+            values = np.where(values == code, np.nan, values)
     if _TOTAL.search(columns.last_row) and len(values) > 2:
         _refuse_total(column, values)
     return values
@@ -87,6 +89,8 @@ def _floats(cells: pa.ChunkedArray) -> np.ndarray:
 def _parse(column: Column, text: Any, request: Request, yes_or_no: bool) -> np.ndarray:
     if column.stored is not None:
         is_stored = ~np.isnan(column.stored)
+        if yes_or_no:  # Stata's code for "no" may be 1, or 2.
+            is_stored &= ~matches(text, f"(?i)^({'|'.join(TRUE + FALSE)})$")
         text = compute.if_else(is_stored, None, text)
         return np.where(is_stored, column.stored, _parse_text(column, text, request, yes_or_no))
     return _parse_text(column, text, request, yes_or_no)
@@ -113,9 +117,10 @@ def _parse_text(column: Column, text: Any, request: Request, yes_or_no: bool) ->
     number = rf"(?i)^[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
     bad = ~matches(text, number) & np.asarray(text.is_valid())
     if bad.any():
-        raise column.mistake(
-            bad, _why_not_a_number(text[int(bad.argmax())].as_py(), mark, yes_or_no)
-        )
+        cell = text[int(bad.argmax())].as_py()
+        has_stored = column.stored is not None and not np.isnan(column.stored).all()
+        has_numbers = has_stored or bool(matches(text, r"\d").any())
+        raise column.mistake(bad, _why_not_a_number(cell, mark, yes_or_no, has_numbers))
     if matches(text, grouping := f"[{other}]|{_GAP}").any():
         text = compute.replace_substring_regex(text, grouping, "")
     return _floats(compute.replace_substring(text, ",", "."))
@@ -163,13 +168,22 @@ def _decimal_mark(column: Column, text: Any) -> str:
     return mark
 
 
-def _why_not_a_number(cell: str, mark: str, yes_or_no: bool) -> str:
+def _why_not_a_number(cell: str, mark: str, yes_or_no: bool, has_numbers: bool) -> str:
+    """`--missing` drops rows, so it is offered only for a cell that shows no sign of a value."""
     if cell.startswith("#"):
         return "is a spreadsheet error, not a number. Correct it, or clear it if it is missing"
     if re.fullmatch(r"[-+]?[\d.,]+", cell) and re.search(r"\d", cell):
         return f"is not a number with the decimal mark {quoted(mark)}. Correct it, or see --decimal"
     if yes_or_no:
         return "is not 1 or 0, true or false, or yes or no"
+    if re.fullmatch(r"\(.*\d.*\)", cell):
+        return "is not a number. Remove its brackets, and add a minus sign if they mean negative"
+    if re.match("[<>≤≥]", cell):
+        return "is a limit, not a number. For a right-censored value, see --censored"
+    if any(character.isnumeric() or character == "∞" for character in cell):
+        return "is not a number. Write the number alone, in plain digits, with no unit or note"
+    if not has_numbers:
+        return "is not a number, and nothing else in the column is"
     return f"is not a number. Correct it or, if it means missing, add --missing {quoted(cell)}"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
@@ -37,8 +38,8 @@ def read_workbook(file: Any, source: str, request: Request) -> Columns:
         raise ValueError(f"{source} is damaged, or is not an xlsx workbook: {error}") from error
 
 
-def _choose_sheet(workbook: Any, source: str, request: Request) -> tuple[Any, list[str], int]:
-    """The sheet with the required columns, its header, and the number of rows above the data."""
+def _choose_sheet(workbook: Any, source: str, request: Request) -> tuple[Any, headers.Header]:
+    """The sheet with the required columns, and its header."""
     sheets = workbook.worksheets
     if request.sheet is not None:
         titles = [sheet.title for sheet in sheets]
@@ -51,26 +52,29 @@ def _choose_sheet(workbook: Any, source: str, request: Request) -> tuple[Any, li
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
         head = [list(map(_text, row)) for row in islice(sheet.iter_rows(), headers.HEAD_ROWS)]
-        at = headers.find_header(head, request)
-        if at is None and len(sheets) == 1:
-            at = headers.sole_header(head, request)
-        if at is not None:
-            found.append((sheet, head[at] if at >= 0 else [headers.SOLE_COLUMN], at + 1))
+        width = max(map(len, head), default=0)
+        head = [row + [""] * (width - len(row)) for row in head]
+        header = headers.find_header(head, request, f"{source}, sheet {quoted(sheet.title)}")
+        if header is None and len(sheets) == 1:
+            header = headers.sole_header(head, request)
+        if header is not None:
+            found.append((sheet, header))
         all_rows += head
     if len(found) > 1:
-        titles = listed([sheet.title for sheet, _, _ in found])
+        titles = listed([sheet.title for sheet, _ in found])
         raise ValueError(f"{source}: sheets {titles} all have these columns. Choose with --sheet")
     if not found:
         raise headers.missing_column(all_rows, request, source)
     return found[0]
 
 
-def _read_sheet(
-    sheet: Any, header: list[str], skipped: int, source: str, request: Request
-) -> Columns:
+def _read_sheet(sheet: Any, found: headers.Header, source: str, request: Request) -> Columns:
+    header, skipped = found.names, found.skipped
     source = f"{source}, sheet {quoted(sheet.title)}"
     places = headers.positions(header, request, source)
-    texts: dict[int, list[str]] = {place: [] for place in places.values()}
+    texts: dict[int, list[str]] = {
+        place: [] for place in headers.places_to_read(header, places, request)
+    }
     stored: dict[int, list[float]] = {place: [] for place in texts}
     last_row: Any = ()
     for row in sheet.iter_rows(min_row=skipped + 1, max_col=len(header)):
@@ -93,7 +97,8 @@ def _read_sheet(
             usual_mark=None,  # A number stored as text may come from any locale.
             stored=numbers,
         )
-    return Columns(columns, request, " ".join(map(_text, last_row))).without_empty_rows()
+    read = (pa.chunked_array([cells], pa.string()) for cells in texts.values())
+    return Columns(columns, request, " ".join(map(_text, last_row))).without_empty_rows(read)
 
 
 def _text(cell: Any) -> str:
@@ -109,7 +114,7 @@ def _text(cell: Any) -> str:
 
 
 def _explain_blanks(
-    sheet: Any, header: list[str], skipped: int, source: str, texts: dict[int, list[str]]
+    sheet: Any, header: Sequence[str], skipped: int, source: str, texts: dict[int, list[str]]
 ) -> None:
     """Two kinds of cell look blank but are not missing, and openpyxl's stream shows neither.
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 SHEET_ROWS = 1_048_576
+SHEET_DIGITS = 15
 
 # A spreadsheet runs text with such a start, unless it is a lone sign or a plain number.
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
@@ -124,6 +125,14 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
         return typed
 
     table = _to_arrow(frame)
-    for row in [table.column_names, *zip(*(c.to_pylist() for c in table.columns), strict=True)]:
+    for row in [table.column_names, *zip(*map(_for_sheet, table.columns), strict=True)]:
         sheet.append([cell(value) for value in row])
     workbook.save(file)
+
+
+def _for_sheet(column: pa.ChunkedArray) -> list[object]:
+    """Whole numbers become text if any is too long for a spreadsheet to keep its digits."""
+    values = column.to_pylist()
+    if any(isinstance(value, int) and abs(value) >= 10**SHEET_DIGITS for value in values):
+        return [None if value is None else str(value) for value in values]
+    return values
