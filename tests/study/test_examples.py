@@ -41,6 +41,8 @@ def test_misspecification():
     results = run("misspecification", n=100, size=1)
     assert pick(results, "coverage", method="model_based")[0] < 0.7
     assert pick(results, "coverage", method="sandwich")[0] > 0.9
+    for method, variance in {"model_based": 4, "sandwich": (4 + 4**2) * 0.99}.items():
+        assert_near(results, "model_se", (variance / 100) ** 0.5, method=method)
 
 
 def test_rare_events():

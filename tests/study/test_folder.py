@@ -5,6 +5,8 @@ import json
 import os
 import signal
 import time
+import tomllib
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from studies import COINS, assert_same_summary, coins, start
 
 import estimax as ex
 from estimax.study.ledger import Ledger, Piece, Span
+from estimax.study.provenance import ESTIMAX_VERSION
 from estimax.study.runner import status_of
 
 SEVERAL_UNITS = 10_000_000
@@ -84,6 +87,50 @@ def test_changed_code_is_a_different_study(tmp_path):
         run(study, tmp_path)
 
 
+def test_changed_code_is_blamed_though_the_study_also_grew_and_is_not_replayed(tmp_path):
+    def shifted(x):
+        return {"p": x.mean() + shift}
+
+    shift, study = 0, coins(data={"n": 5, "p": 0.3}, methods={"own": shifted}, replications=10)
+    results = run(study, tmp_path)
+    assert results.replay(3).fits["estimate"].item() == results.sample["estimate"][3]
+    with pytest.raises(ValueError, match=r"Call ex\.replay"):
+        ex.load_results(tmp_path).replay(3)
+    with pytest.raises(ValueError, match=r"\(changed: seed\)"):
+        run(study | {"seed": 4, "replications": 20}, tmp_path)
+    shift, data = 1, study["data"] | {"p": [0.3, 0.5]}
+    with pytest.raises(ValueError, match=r"\(its code has changed\)"):
+        run(study | {"replications": 20, "data": data}, tmp_path)
+    with pytest.raises(ValueError, match="code or values have changed"):
+        results.replay(3)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("study.json", '{"format_version": 1}'),
+        ("study.json", '{"format_version": 2, "title": "A trial"}'),
+        ("study.json", '{"format_version": 1, "versions": {"estimax": "1", "jax": "1"}}'),
+        ("study.json", "[1]"),
+        ("study.json", "notes"),
+        ("summary.csv", "mine"),
+        ("tables", "mine"),
+    ],
+)
+def test_a_users_own_files_are_left_alone_and_nobody_is_told_to_delete_them(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=f"{name}.*Choose another folder for this study.$"):
+        run(coins(), tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: text.encode()}
+    with pytest.raises((ValueError, FileNotFoundError), match=r"study\.json"):
+        status_of(tmp_path)
+
+
+def test_the_recorded_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    assert project["project"]["version"] == ESTIMAX_VERSION
+
+
 def test_other_files_and_other_versions_are_refused(tmp_path):
     (tmp_path / "summary.csv").write_text("mine")
     with pytest.raises(ValueError, match=r"summary\.csv but no study\.json"):
@@ -94,6 +141,9 @@ def test_other_files_and_other_versions_are_refused(tmp_path):
     (tmp_path / "new/study.json").write_text(json.dumps(record))
     with pytest.raises(ValueError, match=r"made with jax 0\.1,"):
         run(coins(), tmp_path / "new")
+    (tmp_path / "new/study.json").write_text(json.dumps(record | {"format_version": 2}))
+    with pytest.raises(ValueError, match="has format 2, from estimax"):
+        ex.load_results(tmp_path / "new")
 
 
 @pytest.mark.parametrize(

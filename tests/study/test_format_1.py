@@ -1,5 +1,6 @@
 """Folders written by estimax 0.1.0, kept in `format_1/`, open whole."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -45,6 +46,22 @@ def test_one_shard_of_two_shows_its_progress(folders):
     assert status_of(folders / "sharded") == Status(2, 1, 40, 20, is_exact=False)
     with pytest.raises(ValueError, match="unfinished"):
         ex.load_results(folders / "sharded")
+
+
+@pytest.mark.parametrize("name", [*FINISHED, "sharded"])
+def test_new_work_is_not_mixed_with_the_old_and_nothing_is_lost(folders, name):
+    def contents():
+        return {path: path.read_bytes() for path in folders.rglob("*") if path.is_file()}
+
+    before, study = contents(), json.loads((folders / name / "study.json").read_text())["config"]
+    with pytest.raises(ValueError, match=r"Install estimax==0\.1\.0 jax==0\.10\.2 to go on"):
+        ex.run_study(study, folders / name)
+    assert contents() == before
+
+
+def test_a_replay_names_the_version_that_can_give_it(folders):
+    with pytest.raises(ValueError, match=r"Install estimax==0\.1\.0 jax==0\.10\.2 to replay"):
+        ex.load_results(folders / "simulated").replay(3, mu=2)
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,45 @@ def test_a_vector_is_one_value_and_a_list_of_vectors_is_an_axis():
     assert labels([[0.2, 0.8], [1, 0]]) == [{"p": "[0.2, 0.8]"}, {"p": "[1, 0]"}]
 
 
+def regression(prior):
+    data = {"family": "linear_regression", "n": 8, "coef": [1, 2, 3], "sigma": 1}
+    return ex.Study(replications=1, data=data, **method(estimator="posterior", prior=prior))
+
+
+def priors_of(study):
+    return [point.value for point in grid.points(study.parsed()[1]["m"]["prior"])]
+
+
+@pytest.mark.parametrize(
+    ("sigma", "expected"),
+    [
+        ([[0.5], [1], [3]], [(0.5,), (1,), (3,)]),
+        ({"start": 1, "stop": 3, "steps": 3}, [1, 2, 3]),
+        ([[0.5, 1, 3]], [(0.5, 1, 3)]),
+        ([10, 2, 2], [(10, 2, 2)]),
+    ],
+)
+def test_the_prior_of_a_vector_has_a_form_for_an_axis_and_one_for_a_vector(sigma, expected):
+    study = regression({"coef": {"family": "normal", "mu": 0, "sigma": sigma}})
+    assert [prior["coef"].fields["sigma"] for prior in priors_of(study)] == expected
+
+
+def test_a_list_that_could_be_either_is_refused():
+    forms = r"prior\.coef\.sigma: .*\[\[0\.5\], \[1\], \[3\]\].*\[\[0\.5, 1, 3\]\]"
+    with pytest.raises(ValueError, match=forms):
+        regression({"coef": {"family": "normal", "mu": 0, "sigma": [0.5, 1, 3]}})
+    joint = {"family": "normal_inverse_gamma", "mu": 0, "kappa": 1, "shape": 2, "scale": 1}
+    with pytest.raises(ValueError, match=r"prior\.kappa: could be"):
+        regression(joint | {"kappa": [1, 2, 3]})
+    assert len(priors_of(regression(joint | {"shape": [1, 2, 3]}))) == 3
+
+
+def test_a_distribution_with_a_vector_is_one_prior_and_is_stored_as_one():
+    study = regression({"coef": ex.Normal(0, [0.5, 1, 3]), "sigma": ex.Gamma([1, 2], 1)})
+    assert [prior["coef"].fields["sigma"] for prior in priors_of(study)] == [(0.5, 1, 3)] * 2
+    assert priors_of(ex.Study(**study.to_dict())) == priors_of(study)
+
+
 @given(st.integers(-50, 50), st.integers(1, 200))
 def test_a_range_holds_the_numbers_that_one_would_type(first, count):
     expected = tuple((first + i) / 100 for i in range(count + 1))

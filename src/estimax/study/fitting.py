@@ -16,7 +16,7 @@ from estimax.inference.objective import Estimate, Objective
 from estimax.inference.posterior import attached, infer_detached
 from estimax.inference.prior_parsing import default_prior, prior_for
 from estimax.inference.single_precision import in_single_precision
-from estimax.intervals.base import Fitted, Interval, sided_limits
+from estimax.intervals.base import Fitted, Interval, sided_limits, tail_of
 from estimax.intervals.bootstrap import Resampling
 from estimax.intervals.credible import CREDIBLE_METHODS
 from estimax.intervals.methods import METHODS, choose_method, confidence_interval
@@ -27,9 +27,9 @@ from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
 from estimax.study.modelling import is_own_model, model_of
 from estimax.study.packing import distributions_in
-from estimax.study.reports import Report, from_user
+from estimax.study.reports import Report, failing_where, from_user
 from estimax.study.source import Replication, Stream
-from estimax.study.values import StudyError, blamed_on
+from estimax.study.values import blamed_on
 
 _EFFORT_OF_PROFILE, _EFFORT_OF_INTEGRATION = 12, 2000
 
@@ -157,17 +157,25 @@ def _report(method: dict[str, Any], fit: _Fit, replication: Replication) -> dict
         points = _point(result, method.get("point", "mean"))
     else:
         points, stderr = result.params, interval.stderr or result.stderr
-    limits, status = interval.limits, result.status
-    for limit in (limit for pair in limits.values() for limit in pair):
-        gave_up = (status == Status.OK.value) & jnp.isnan(limit).any()
-        status = jnp.where(gave_up, Status.NOT_CONVERGED.value, status)
-    ends: dict[str, tuple[Any, Any]] = (
-        dict.fromkeys(fit.objective.free, (jnp.nan, jnp.nan)) | limits
-    )
-    return {
-        name: Report(points[name], stderr[name], *ends[name], status, marginals.get(name))
-        for name in fit.objective.free
-    }
+    reports = {}
+    for name in fit.objective.free:
+        lower, upper = interval.limits.get(name, (jnp.nan, jnp.nan))
+        gave_up = (jnp.isnan(lower) | jnp.isnan(upper)) & (name in interval.limits)
+        status = failing_where(gave_up, result.status, Status.NOT_CONVERGED)
+        reports[name] = Report(points[name], stderr[name], lower, upper, status)
+        if name in marginals:
+            tails = _tails(method, marginals[name], upper)
+            reports[name] = reports[name]._replace(posterior=marginals[name], tails=tails)
+    return reports
+
+
+def _tails(method: dict[str, Any], marginal: Distribution, upper: Array) -> tuple[Array, Array]:
+    """What a credible interval leaves out below and above. For "hpd", if it is near an edge."""
+    level, side = method["level"], method.get("side", "both")
+    if method["interval"] == "hpd":
+        ends_at_top = (upper >= marginal.support.upper) & jnp.isfinite(upper)
+        return (1 - level) * ends_at_top, (1 - level) * ~ends_at_top
+    return tail_of(level, side) * (side != "upper"), tail_of(level, side) * (side != "lower")
 
 
 def _point(belief: Belief, kind: str) -> Mapping[str, Array]:
@@ -206,28 +214,3 @@ def _by_user(method: dict[str, Any], replication: Replication) -> dict[str, Repo
     names = list(inspect.signature(estimator).parameters)[1:]
     wanted = {name: value for name, value in offered.items() if name in names}
     return from_user(estimator(data.values, **wanted, **method["settings"]), method["level"])
-
-
-def targets(
-    name: str, method: Mapping[str, Any], values: Mapping[str, Any], parameters: Any
-) -> dict[str, tuple[Any, Any]]:
-    """The truth and the null value of each of the `parameters` whose truth is known.
-
-    A parameter's truth is the data's entry of its name, unless the method fits another family.
-    """
-
-    def resolve(target: Any) -> Any:
-        if callable(target):
-            names = inspect.signature(target).parameters
-            return target(**{key: value for key, value in values.items() if key in names})
-        return values[target] if isinstance(target, str) else target
-
-    is_by_user = "generator" in values or not isinstance(method.get("family"), type)
-    inherits = is_by_user or is_own_model(method, values)
-    stated = {p: p for p in parameters if inherits and p in values} | method["truth"]
-    if unknown := [p for p in (*stated, *method["null"]) if p not in parameters]:
-        raise StudyError(f"methods.{name}", f"estimates {list(parameters)}, not {unknown[0]!r}")
-    if not stated:
-        raise StudyError(f"methods.{name}.truth", f"must state one of {list(parameters)}")
-    null = method["null"]
-    return {p: (resolve(stated[p]), resolve(null.get(p, 0.0))) for p in parameters if p in stated}

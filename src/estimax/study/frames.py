@@ -50,15 +50,16 @@ def measured(
         heights = counts[ranked].ravel().astype(int)
         ranks = repeated(labels.loc[ranked], tally.RANK_BINS, bin=bins, count=heights)
 
-    # A fit fails as a whole, so a method's first parameter speaks for it.
+    # Each row of a method counts its failed fits, so the first speaks for all.
     methods = [[method for method, _ in job.rows] for job in jobs]
     first = [i == 0 or own[i - 1] != own[i] for own in methods for i in range(len(own))]
-    earliest = np.repeat(tallies[first, tally.FIRST_FAILED], len(tally.FAILURES))
+    earliest = np.minimum.reduceat(tallies[:, tally.FIRST_FAILED], np.flatnonzero(first))
+    earliest = np.repeat(earliest, len(tally.FAILURES))
     failures = repeated(
         labels.loc[first, [*design, "method"]],
         len(tally.FAILURES),
         status=[status.name for status in tally.FAILURES] * sum(first),
-        count=tallies[first, tally.FAILED].ravel().astype(float if exact else int),
+        count=tallies[first, tally.FAILED_FITS].ravel().astype(float if exact else int),
         first_failed=pd.arrays.IntegerArray(earliest.astype(int), earliest == tally.NEVER),
     )
     return {"summary": long_table(labels, found), "failures": failures, "ranks": ranks}

@@ -68,9 +68,10 @@ def prepare(study: Study, where: Callable[[dict[str, Any]], bool] = lambda _: Tr
             raise StudyError(
                 "methods", f"cells × methods × parameters is over the limit, {MAX_ROWS:,}"
             )
-        identity = source.digest + setting.digest + f"{study.is_exact}{route.code}".encode()
+        identity = source.digest + setting.digest + str(study.is_exact).encode()
         jobs.append(
             Job(
+                hashlib.sha256(identity + route.code.encode()).hexdigest()[:24],
                 hashlib.sha256(identity).hexdigest()[:24],
                 labels,
                 route,

@@ -5,11 +5,16 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+import jax
+
 from estimax.distributions.base import Distribution
+from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
 from estimax.distributions.registry import DISTRIBUTIONS, distribution_named
 from estimax.numerics.supports import REAL, Support
+from estimax.study import grid
 from estimax.study.values import (
     ANY,
+    Axis,
     Law,
     StudyError,
     blamed_on,
@@ -49,7 +54,8 @@ def law(key: str, raw: Any, *, of_vector: bool = False, proper: bool = False) ->
         raise StudyError(key, "cannot hold a matrix. Use a scalar family, with lists if need be.")
     for name, value in table(key, raw, ["family", *supports], required_fields(family)).items():
         if name != "family":
-            elementwise = of_vector and isinstance(plain(value), list)
+            is_shared = family is NormalInverseGamma and name in ("shape", "scale")
+            elementwise = of_vector and not is_shared and isinstance(plain(value), list)
             support = supports[name].vector if elementwise else supports[name]
             if proper:
                 support = dataclasses.replace(support, closed_below=False)
@@ -57,11 +63,21 @@ def law(key: str, raw: Any, *, of_vector: bool = False, proper: bool = False) ->
     return Law(family, fields)
 
 
-def prior(key: str, raw: Any, supports: Mapping[str, Support]) -> Any:
-    """One law, a table of them by parameter, or a user's log density. A list is an axis."""
+def prior(
+    key: str, raw: Any, supports: Mapping[str, Support], *, lists_are_axes: bool = False
+) -> Any:
+    """One law, a table of them by parameter, or a user's log density. A list of them is an axis.
+
+    Where `lists_are_axes`, as in a method, a field's list must not read as a vector too.
+    """
 
     def term(key: str, raw: Any, of_vector: bool) -> Any:
-        return raw if callable(raw) else law(key, raw, of_vector=of_vector, proper=True)
+        if callable(raw):
+            return raw
+        parsed = law(key, raw, of_vector=of_vector, proper=True)
+        if lists_are_axes and not isinstance(raw, Distribution):
+            _refuse_ambiguous_lists(key, parsed)
+        return parsed
 
     def whole(key: str, raw: Any) -> Any:
         if isinstance(raw, str) and raw.strip().lower() == "firth":
@@ -81,6 +97,41 @@ def prior(key: str, raw: Any, supports: Mapping[str, Support]) -> Any:
         }
 
     return one_or_axis(key, raw, whole)
+
+
+def _refuse_ambiguous_lists(key: str, parsed: Law) -> None:
+    """A list with a repeated value cannot be an axis, so it is a vector."""
+    for name, value in parsed.fields.items():
+        if _is_elementwise(parsed.family, name, value) and len(set(value)) == len(value) > 1:
+            axis = grid.label(tuple((element,) for element in value))
+            raise StudyError(
+                within(key, name),
+                f"could be an axis or one vector. For an axis, write {axis}. "
+                f"For a value for each element, write [{grid.label(value)}].",
+            )
+
+
+def _is_elementwise(family: type[Distribution], name: str, value: Any) -> bool:
+    return isinstance(value, tuple) and not family.field_supports()[name].rank
+
+
+def has_distribution(raw: Any) -> bool:
+    leaves = jax.tree.leaves(raw, is_leaf=lambda part: isinstance(part, Distribution))
+    return any(isinstance(leaf, Distribution) for leaf in leaves)
+
+
+def prior_table(parsed: Any) -> Any:
+    """A method's parsed prior, as a study file would state it."""
+    if isinstance(parsed, Axis):
+        return [prior_table(value) for value in parsed.values]
+    if isinstance(parsed, dict):
+        return {name: prior_table(value) for name, value in parsed.items()}
+    if not isinstance(parsed, Law):
+        return parsed
+    return {"family": parsed.family} | {
+        name: [value] if _is_elementwise(parsed.family, name, value) else value
+        for name, value in parsed.fields.items()
+    }
 
 
 def law_table(distribution: Distribution) -> dict[str, Any]:

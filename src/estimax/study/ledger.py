@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimax.study import tally
+from estimax.study.measures import measures
 
 _FIRST_LOOK = 1000  # replications before a target's first check
 _MAX_GROWTH = 16
@@ -66,22 +67,26 @@ class Ledger:
     def goal(self, cell: str, cap: int, target_mcse: float | None) -> int:
         """How many replications the cell needs, as far as the finished ones tell.
 
-        Each look at the coverage sets the next, so the answer does not depend on interruptions.
+        Each look at the error sets the next, so the answer does not depend on interruptions.
         """
         if target_mcse is None:
             return cap
         goal = min(cap, _FIRST_LOOK)
         while goal < cap and not self.cover(cell, goal)[1]:
-            growth = _variance_of_coverage(self.total(cell, goal)) / target_mcse**2
+            growth = _squared_mcse(self.total(cell, goal)) / target_mcse**2
             if growth <= 1:
                 break
             goal = min(cap, 100 * int(np.ceil(goal * min(1.02 * growth, _MAX_GROWTH) / 100)))
         return goal
 
 
-def _variance_of_coverage(tallies: np.ndarray) -> float:
-    """The largest among rows with intervals. Two hits and two misses are added, so it is not 0."""
-    valid = tallies[:, tally.VALID]
-    coverage = (tallies[:, tally.COVERED] + 2) / (valid + 4)
-    has_intervals = (valid == 0) | (tallies[:, tally.WIDTH.start] > 0)
-    return np.max(coverage * (1 - coverage) / np.maximum(valid, 1), where=has_intervals, initial=0)
+def _squared_mcse(tallies: np.ndarray) -> float:
+    """The largest of a cell's coverages or, if it has none, of its biases."""
+    if (has_coverage := tally.has_coverage(tallies)).any():
+        valid = tallies[:, tally.VALID]
+        # Two hits and two misses are added, so that the error is not 0.
+        coverage = (tallies[:, tally.COVERED] + 2) / (valid + 4)
+        variances = coverage * (1 - coverage) / np.maximum(valid, 1)
+        return np.max(variances, where=has_coverage, initial=0)
+    variances = np.nan_to_num(measures(tallies)["bias"][1], nan=np.inf, posinf=np.inf) ** 2
+    return np.max(variances, where=tallies[:, tally.ERROR.start] > 0, initial=0)

@@ -70,16 +70,18 @@ def _of_estimates(tallies: np.ndarray, exact: bool) -> dict[str, Measure]:
 def _of_intervals(tallies: np.ndarray, exact: bool) -> dict[str, Measure]:
     valid, failed = tallies[..., fields.VALID], tallies[..., fields.FAILED].sum(axis=-1)
     total = valid + failed
-    # A method that never gives an interval has no coverage, rather than a coverage of 0.
-    gave_none = (valid > 0) & (tallies[..., fields.WIDTH.start] == 0)
-    counts = np.where(gave_none[..., None], np.nan, tallies[..., : fields.FAILED.start])
+    # With no interval or no truth there is no coverage, rather than a coverage of 0.
+    counts = np.where(
+        fields.has_coverage(tallies)[..., None], tallies[..., : fields.REJECTED], np.nan
+    )
+    rejected = np.where(tallies[..., fields.WIDTH.start] > 0, tallies[..., fields.REJECTED], np.nan)
     count_mcse = total * share(failed, total)[1]
     return {
         "coverage": share(counts[..., fields.COVERED], valid),
         "miss_below": share(counts[..., fields.BELOW], valid),
         "miss_above": share(counts[..., fields.ABOVE], valid),
         "width": _mean(tallies[..., fields.WIDTH], exact),
-        "power": share(counts[..., fields.REJECTED], valid),
+        "power": share(rejected, valid),
         "valid": (valid, count_mcse),
         "failed": (failed, count_mcse),
         "coverage_with_failures": share(counts[..., fields.COVERED], total),

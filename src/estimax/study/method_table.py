@@ -92,7 +92,7 @@ def _estimator(key: str, given: dict[str, Any], model: Model) -> dict[str, Any]:
         if kind == "mle":
             raise StudyError(f"{key}.prior", 'needs estimator = "map" or estimator = "posterior"')
         free = {name: support for name, support in supports.items() if name not in fixed}
-        method["prior"] = laws.prior(f"{key}.prior", given["prior"], free)
+        method["prior"] = laws.prior(f"{key}.prior", given["prior"], free, lists_are_axes=True)
     elif kind == "map":
         raise StudyError(f"{key}.prior", 'is missing, and estimator = "map" needs one')
     if "point" in given:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -12,16 +13,18 @@ from estimax.study import frames, grid, values
 from estimax.study.choosing import layout_with_observations
 from estimax.study.jobs import prepare
 from estimax.study.ledger import Span
+from estimax.study.provenance import version_conflict
 from estimax.study.route import Job, Task
 from estimax.study.simulated import chance_of
 from estimax.study.source import Replication
-from estimax.study.specification import as_study
+from estimax.study.specification import Study, as_study
 from estimax.study.units import run_unit
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from estimax.study.api import Source
+    from estimax.study.results import StudyResults
 
 
 class Replay(NamedTuple):
@@ -39,10 +42,29 @@ def replay(study: Source, replication: int, /, **cell: Any) -> Replay:
 
     Only axes need naming. Write a dotted one as `**{"prior.a": 2}`.
     """
-    study = as_study(study)
+    return _replay(_jobs_of(as_study(study), cell), replication)
+
+
+def replay_stored(results: StudyResults, replication: int, cell: dict[str, Any]) -> Replay:
+    """`replay`, if it is sure to give the replication that the results were computed from."""
+    if conflict := version_conflict(results.provenance["versions"]):
+        raise ValueError(f"this study {conflict} to replay it.")
+    is_code = (re.fullmatch("<.*>", str(value)) for value in jax.tree.leaves(results.config))
+    if results.study is None and any(is_code):
+        raise ValueError("a folder does not hold a study's code. Call ex.replay(study, ...).")
+    jobs = _jobs_of(as_study(results.study or results.config), cell)
+    if any(job.fingerprint not in results.cells for job in jobs):
+        raise ValueError(
+            "the study's code or values have changed since it ran, so this would be another "
+            "replication. Restore them, or run the study again."
+        )
+    return _replay(jobs, replication)
+
+
+def _jobs_of(study: Study, cell: dict[str, Any]) -> list[Job]:
+    """The jobs that have these design values, which must all fit the same datasets."""
     if study.is_exact:
         raise ValueError("an exact study draws no replications")
-    index = int(values.number("replication", replication, values.INDEX))
     seen: dict[str, Any] = {}
 
     def matches(labels: dict[str, Any]) -> bool:
@@ -53,6 +75,11 @@ def replay(study: Source, replication: int, /, **cell: Any) -> Replay:
     values.table("", dict.fromkeys(cell.keys() - seen.keys()), seen)
     if (found := len({job.keys.tobytes() for job in jobs})) != 1:
         raise ValueError(f"{cell} picks {found} cells, not 1. The design columns are {list(seen)}.")
+    return jobs
+
+
+def _replay(jobs: list[Job], replication: int) -> Replay:
+    index = int(values.number("replication", replication, values.INDEX))
     device = jax.local_devices()[0]
     pieces = [
         run_unit([Task(job, Span(job.fingerprint, index, index + 1), 1)], device) for job in jobs

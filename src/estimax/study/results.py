@@ -31,8 +31,8 @@ class StudyResults:
             undefined, such as `coverage` with no valid fit, is NaN. `valid` and `failed` are
             counts, or probabilities in an exact study, where every `mcse` is 0.
         failures: Design columns, `method, status, count`, with a row for each of `NO_ESTIMATE`,
-            `INVALID_DATA` and `NOT_CONVERGED`, even when its count is zero. `first_failed` is
-            the first replication of the cell in which the method failed, with any status.
+            `INVALID_DATA` and `NOT_CONVERGED`, even when its count is zero. A replication counts
+            if any of the method's parameters failed, and `first_failed` is the first such one.
         ranks: Design columns, `method, parameter, bin, count`: the histogram of the truth's
             quantile in the posterior, in equal bins numbered from 0. It is flat for a calibrated
             posterior, and `summary` then has the measure `calibration_p_value`. None unless the
@@ -43,6 +43,7 @@ class StudyResults:
         provenance: `format_version`, `versions` (package name to version) and `device`.
         folder: Where the study is stored, or None if it was run in memory.
         study: The study itself, or None if the results were loaded from a folder.
+        cells: The fingerprints of the study's cells.
     """
 
     config: dict[str, Any]
@@ -54,13 +55,17 @@ class StudyResults:
     provenance: dict[str, Any]
     folder: Path | None
     study: Study | None = None
+    cells: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
         cells = len(self.summary[list(self.axes)].drop_duplicates())
         return f"StudyResults({cells:,} cells, methods {', '.join(self.config['methods'])})"
 
     def replay(self, replication: int, /, **cell: Any) -> Replay:
-        """The data and fits of one replication of the cell with these design values."""
-        from estimax.study.replaying import replay
+        """The data and fits of one replication of the cell with these design values.
 
-        return replay(self.study or self.config, replication, **cell)
+        It is refused if another version or changed code might give another replication.
+        """
+        from estimax.study.replaying import replay_stored
+
+        return replay_stored(self, replication, cell)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ class Job(NamedTuple):
 
     fingerprint: str
     """A digest of all that decides its results, except the number of replications."""
+    without_code: str
+    """The same digest, but blind to what a user's code computes."""
     labels: dict[str, Any]
     route: Route
     data: dict[str, Any]
@@ -78,6 +81,15 @@ class Route(abc.ABC):
         rows = max(_TILE_NUMBERS // self.numbers, min(4 * _TILE_NUMBERS // self.numbers, 64))
         rows = min(rows, 2 * _TILE_NUMBERS // max(self.efforts))
         return 1 << min(max(rows, 1), _LARGEST_TILE).bit_length() - 1
+
+    def fit_status(self, status: Any) -> Any:
+        """For each row along the first axis, the highest status among its method's rows."""
+        xp, parts, first = status.__array_namespace__(), [], 0
+        for _, rows in itertools.groupby(method for method, _ in self.rows):
+            own = status[first : first + len(list(rows))]
+            parts.append(xp.broadcast_to(own.max(axis=0), own.shape))
+            first += len(own)
+        return xp.concat(parts)
 
     @abc.abstractmethod
     def run(self, tasks: Sequence[Task], device: Device) -> list[Piece]: ...

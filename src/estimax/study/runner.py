@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-import platform
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +11,11 @@ from estimax.study import frames
 from estimax.study.executors import Executor
 from estimax.study.jobs import prepare
 from estimax.study.ledger import Ledger, Piece, Span
+from estimax.study.provenance import current_versions
+from estimax.study.record import FORMAT_VERSION
 from estimax.study.results import StudyResults
 from estimax.study.specification import Study
-from estimax.study.store import FORMAT_VERSION, Folder
+from estimax.study.store import Folder
 from estimax.study.units import SAMPLE_SIZE, Keep, cut, unfinished
 
 Progress = Callable[[int, int], None]  # replications done, and needed as far as is known
@@ -47,14 +46,15 @@ class Run:
         self.design = frames.design(list(self.jobs.values()))
         rows = sum(len(job.rows) for job in self.jobs.values())
         self.keep = Keep(study.keep_replicates, rows <= _MOST_SAMPLED_ROWS and not study.is_exact)
-        versions = {name: _version(name) for name in ("estimax", "jax", "jaxlib", "numpy")}
         self.provenance = {
             "format_version": FORMAT_VERSION,
-            "versions": versions | {"python": platform.python_version()},
+            "versions": dict(current_versions()),
             "device": executor.description,
         }
         self.config = study.to_dict()
         self.record = self.provenance | {"config": self.config, "cells": list(self.jobs)}
+        if any(job.route.code for job in self.jobs.values()):
+            self.record["cells_without_code"] = [job.without_code for job in self.jobs.values()]
         self.folder = None if out is None else Folder(Path(out).expanduser())
         self.ledger = Ledger()
         if self.folder:
@@ -96,6 +96,7 @@ class Run:
             folder=self.folder and self.folder.path,
             sample=frames.sample(self.design, jobs, pieces) if self.keep.sample else None,
             study=self.study,
+            cells=frozenset(self.jobs),
             **frames.measured(self.design, jobs, pieces, exact=self.study.is_exact),
         )
         if self.folder:
@@ -132,9 +133,6 @@ def status_of(path: str | Path) -> Status:
     left = [sum(gap.stop - gap.start for gap in ledger.cover(*goal)[1]) for goal in goals.items()]
     total, is_exact = sum(goals.values()), record["config"]["replications"] == "exact"
     return Status(len(goals), left.count(0), total, total - sum(left), is_exact)
-
-
-_version = functools.cache(version)
 
 
 def _stored(folder: Folder, config: Mapping[str, Any]) -> Ledger:

@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from estimax.study.fitting import apply_methods, effort, targets
+from estimax.numerics import random
+from estimax.study.fitting import apply_methods, effort
 from estimax.study.packing import unpack
-from estimax.study.source import Chance, Layout, Replication, no_chance
+from estimax.study.source import Chance, Layout, Replication, Stream, no_chance
+from estimax.study.targets import targets
+from estimax.study.ties import truth_rank, with_ties_broken
 from estimax.study.values import StudyError, blamed_on
 
 Row = tuple[str, str]
@@ -67,14 +70,17 @@ class Scenario:
         columns, reported = [], []
         for name, reports in apply_methods(methods, replication).items():
             for parameter, (truth, null) in targets(name, methods[name], values, reports).items():
-                *fields, status, posterior = reports[parameter]
-                shape = jnp.shape(fields[0])
+                report, rank = reports[parameter], jnp.nan
+                shape = jnp.shape(report.estimate)
                 if {jnp.shape(truth), jnp.shape(null)} - {shape, ()}:
                     problem = f"{parameter} has shape {shape}, so its truth and null must too"
                     raise StudyError(f"methods.{name}", problem)
-                column = [null, truth, *fields, status]
-                if replication.truth_is_drawn:
-                    column.append(jnp.nan if posterior is None else posterior.cdf(truth))
+                if replication.truth_is_drawn and report.posterior is not None:
+                    truth = jnp.broadcast_to(jnp.asarray(truth, float), shape)
+                    uniform = random.uniform(replication.key(Stream.TIES), shape)
+                    rank = truth_rank(report.posterior, truth, uniform)
+                    report = with_ties_broken(report, truth, rank)
+                column = [null, truth, *report[:5], *[rank] * replication.truth_is_drawn]
                 columns.append(
                     [jnp.broadcast_to(jnp.asarray(x, float), shape).ravel() for x in column]
                 )

@@ -67,7 +67,8 @@ class Simulated(Route):
             table = lax.optimization_barrier(joined).reshape(-1, len(self.rows), tile)
             null, truth, *reported = table
             truth = truth if is_drawn(self.scenario.data) else truth[:, :1]
-            sums = tally(Outcomes(truth, *reported), index < stop, null, index)
+            outcomes = Outcomes(truth, *reported)
+            sums = tally(outcomes, index < stop, null, index, self.fit_status(outcomes.status))
             return lax.dynamic_update_index_in_dim(state[0], sums, number, 0), table
 
         state = (

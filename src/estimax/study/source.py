@@ -30,6 +30,7 @@ class Stream(enum.IntEnum):
     """Each use of chance has its own child of the replication's key."""
 
     TRUTH, VALUES, GIVEN_SUMMARY, COVARIATES, CONTAMINATED, OUTLIERS, CENSORING, METHODS = range(8)
+    TIES = 8
 
 
 class Layout(NamedTuple):

@@ -29,8 +29,8 @@ class Study(pydantic.BaseModel):
         replications: How many for each cell, or "exact" to enumerate the outcomes instead.
         seed: With a cell's data values and a replication's number, it decides the dataset.
         level: The level of the intervals, for methods that state none.
-        target_mcse: Stop a cell once the Monte Carlo error of its coverage is this small.
-            `replications` is then the cap, and is a million by default.
+        target_mcse: Stop a cell once the Monte Carlo error of its coverage is this small, or of
+            its bias if it has no interval. `replications` is then the cap, a million by default.
         keep_replicates: Write every fit to Parquet files in the study's folder.
         dtype: The precision of the fits' passes over the data. Draws and tallies are in float64.
     """
@@ -114,6 +114,10 @@ class Study(pydantic.BaseModel):
             name: with_plain_level(method if isinstance(method, Mapping) else {"estimator": method})
             for name, method in self.methods.items()
         }
+        for name, parsed in self.parsed()[1].items():
+            for key, value in methods[name].items():
+                if key.lower() == "prior" and laws.has_distribution(value):
+                    methods[name][key] = laws.prior_table(parsed["prior"])
         return _as_json(
             dict(self) | {"level": parse_level("level", self.level), "methods": methods}
         )

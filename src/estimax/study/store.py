@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from estimax.study.ledger import Piece, Span
+from estimax.study.record import ELSEWHERE, Record, read_record, refuse_unless_extended
 from estimax.study.results import StudyResults
 from estimax.study.summarize import repeated
 from estimax.tables.atomic import atomic_file
@@ -22,12 +23,9 @@ from estimax.tables.writing import write_table
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
-MATCHING_PACKAGES = ("estimax", "jax")  # work done with different versions is never mixed
-
 _TABLES = ("summary", "failures", "ranks", "sample")
-_OWN_NAMES = ("summary.csv", "failures.csv", "report.html", "coverage.png", "units", "tables")
-_ELSEWHERE = "Choose another folder, or delete this one to start afresh."
+_OWN_NAMES = ("summary.csv", "failures.csv", "report.html", "coverage.png")
+_OWN_NAMES += ("units", "tables", "replicates")
 
 
 @dataclass(frozen=True)
@@ -36,36 +34,19 @@ class Folder:
 
     path: Path
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Record:
         """The contents of `study.json`."""
         path = self.path / "study.json"
         if not path.is_file():
             raise FileNotFoundError(f"{self.path} is not a study folder: it has no study.json")
-        try:
-            record = json.loads(path.read_bytes())
-            version = record["format_version"]
-        except (ValueError, KeyError, TypeError):
-            raise ValueError(f"{path} is damaged or not from estimax. {_ELSEWHERE}") from None
-        if version != FORMAT_VERSION:
-            raise ValueError(f"{path} has format {version}; this estimax reads {FORMAT_VERSION}")
-        return record
+        return read_record(path)
 
-    def claim(self, record: dict[str, Any]) -> None:
+    def claim(self, record: Record) -> None:
         """Take the folder for a study, unless it holds anything but a part of that study."""
+        self._finished_part_of(record)  # a folder that is refused gets no lock file either
         self.path.mkdir(parents=True, exist_ok=True)
         with self._locked():
-            finished = None
-            if (self.path / "study.json").exists():
-                held = self.record()
-                self._refuse_unless_extended(held, record)
-                finished = held["finished"]
-            else:
-                for name in (*_OWN_NAMES, "replicates"):
-                    if (self.path / name).exists():
-                        raise ValueError(
-                            f"{self.path} has a {name} but no study.json. {_ELSEWHERE}"
-                        )
-            self._write_record(record | {"finished": finished})
+            self._write_record(record | {"finished": self._finished_part_of(record)})
             (self.path / "units").mkdir(exist_ok=True)
 
     def write_unit(self, pieces: Sequence[Piece]) -> None:
@@ -118,12 +99,12 @@ class Folder:
         except (OSError, ValueError):
             return False
 
-    def finish(self, record: dict[str, Any], results: StudyResults, used: Sequence[Span]) -> None:
+    def finish(self, record: Record, results: StudyResults, used: Sequence[Span]) -> None:
         """Write the tables, and drop files of replicates that repeat those of the `used` spans."""
         import pyarrow as pa
 
         with self._locked():
-            self._refuse_unless_extended(self.record(), record)
+            refuse_unless_extended(self.path, self.record(), record)
             (self.path / "tables").mkdir(exist_ok=True)
             about = {key: getattr(results, key) for key in ("config", "axes", "provenance")}
             for name in reversed(_TABLES):  # the summary comes last, and vouches for the others
@@ -149,8 +130,7 @@ class Folder:
     def results(self) -> StudyResults:
         import pyarrow as pa
 
-        self.record()
-        tables = {}
+        cells, tables = frozenset(self.record()["cells"]), {}
         again = "Run the study on this folder again to complete it."
         for name in _TABLES:
             path = self.path / "tables" / f"{name}.arrow"
@@ -164,7 +144,7 @@ class Folder:
         about = json.loads(tables["summary"].schema.metadata[b"estimax"])
         frames: Any = {n: tables[n].to_pandas() if n in tables else None for n in _TABLES}
         axes = tuple(about.pop("axes"))
-        return StudyResults(axes=axes, folder=self.path, **about, **frames)
+        return StudyResults(axes=axes, folder=self.path, cells=cells, **about, **frames)
 
     def _replicates_of(self, span: Span) -> Path:
         name = f"cell-{span.cell}-{span.start:013}-{span.stop:013}.parquet"
@@ -177,31 +157,24 @@ class Folder:
         with FileLock(self.path / ".lock"):
             yield
 
-    def _write_record(self, record: dict[str, Any]) -> None:
+    def _write_record(self, record: Record) -> None:
         with atomic_file(self.path / "study.json") as file:
             file.write(json.dumps(record, indent=1).encode())
 
-    def _refuse_unless_extended(self, held: dict[str, Any], new: dict[str, Any]) -> None:
-        old_config, new_config = held["config"], new["config"]
-        if not set(held["cells"]) <= set(new["cells"]):
-            # As text, so that another order of the methods shows too.
-            changed = [k for k in new_config if repr(old_config.get(k)) != repr(new_config[k])]
-            cause = f"changed: {', '.join(changed)}" if changed else "its code has changed"
-            raise ValueError(f"{self.path} holds a different study ({cause}). {_ELSEWHERE}")
-        for package in MATCHING_PACKAGES:
-            if (version := held["versions"][package]) != new["versions"][package]:
-                raise ValueError(
-                    f"{self.path} was made with {package} {version}, and this is "
-                    f"{new['versions'][package]}. Install that version to go on. {_ELSEWHERE}"
-                )
-        if (finished := held["finished"]) and (
-            new_config["replications"] < finished["replications"]
-            or (new_config["target_mcse"] or 0) > (finished["target_mcse"] or 0)
-        ):
+    def _finished_part_of(self, record: Record) -> dict[str, Any] | None:
+        """The extent of this study's last finished run here. Anything else here is refused."""
+        # Another process writes study.json first, so it is looked for last.
+        taken = [name for name in _OWN_NAMES if (self.path / name).exists()]
+        if (self.path / "study.json").exists():
+            held = self.record()
+            refuse_unless_extended(self.path, held, record)
+            return held["finished"]
+        if taken:
             raise ValueError(
-                f"{self.path} holds the results of what may be a larger run of this study, with "
-                f"{', '.join(f'{key} = {x}' for key, x in finished.items() if x)}. {_ELSEWHERE}"
+                f"{self.path} has a {taken[0]} but no study.json, and a study would write over "
+                f"it. {ELSEWHERE}"
             )
+        return None
 
 
 def load_results(folder: str | Path) -> StudyResults:

@@ -17,13 +17,13 @@ from estimax.batch.devices import Device
 from estimax.numerics.status import Status
 from estimax.study import count_tables
 from estimax.study.compiled import compiled
-from estimax.study.fitting import targets
 from estimax.study.ledger import Piece
 from estimax.study.packing import pack
 from estimax.study.route import Job, Route, Task
 from estimax.study.shortcuts import SHORTCUTS, total_trials
 from estimax.study.source import no_chance
 from estimax.study.tally import FIRST_FAILED, NEVER, Outcomes, merge, tally
+from estimax.study.targets import targets
 
 _LARGEST_TILE = 128
 _COST_OF_A_COUNT = 1.0
@@ -56,7 +56,8 @@ class Tabulated(Route):
         tables = [self._table(task, device) for task in tasks]
         fits, places = self._fit_distinct([task.job for task in tasks], tables, device)
         aims = self._aims([task.job for task in tasks])
-        tallies = _tallies(fits, places, [table.weights for table in tables], aims)
+        weights = [table.weights for table in tables]
+        tallies = _tallies(fits, self.fit_status(fits[-1]), places, weights, aims)
         pieces = []
         for task, table, place, aim, sums in zip(tasks, tables, places, aims, tallies, strict=True):
             outcomes = None
@@ -151,7 +152,11 @@ class Enumerated(Tabulated):
 
 
 def _tallies(
-    fits: np.ndarray, places: Sequence[np.ndarray], weights: Sequence[np.ndarray], aims: np.ndarray
+    fits: np.ndarray,
+    fit_status: np.ndarray,
+    places: Sequence[np.ndarray],
+    weights: Sequence[np.ndarray],
+    aims: np.ndarray,
 ) -> list[np.ndarray]:
     """Each cell's tally. Counts that occurred are dealt into equal rows, to tally many at once."""
     used = [np.flatnonzero(weight) for weight in weights]
@@ -167,7 +172,8 @@ def _tallies(
     step, parts = max(1, _TALLIED_AT_ONCE // (width * len(truth))), []
     for some in (slice(first, first + step) for first in range(0, len(index), step)):
         outcomes = Outcomes(truth[:, some], *fits[..., index[some]])
-        parts.append(tally(outcomes, weight[some], null[:, some]).swapaxes(0, 1))
+        sums = tally(outcomes, weight[some], null[:, some], NEVER, fit_status[:, index[some]])
+        parts.append(sums.swapaxes(0, 1))
     return [merge(cell) for cell in np.split(np.concatenate(parts), starts[1:])]
 
 

@@ -27,7 +27,8 @@ WIDTH = slice(16, 19)
 RELATIVE_ERROR = slice(19, 22)
 FIRST_FAILED = 22  # the lowest replication that failed, or NEVER
 RANKS = slice(23, 23 + RANK_BINS)
-FIELDS = RANKS.stop
+FAILED_FITS = slice(RANKS.stop, RANKS.stop + 3)  # as FAILED, but of the method's whole fit
+FIELDS = FAILED_FITS.stop
 
 
 class Outcomes(NamedTuple):
@@ -45,11 +46,18 @@ class Outcomes(NamedTuple):
     rank: Array | None = None
 
 
-def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = NEVER) -> Array:
+def tally(
+    outcomes: Outcomes,
+    weight: Array,
+    null: Array,
+    index: Array = NEVER,
+    fit_status: Array | None = None,
+) -> Array:
     """Sum outcomes that each occurred `weight` times: a count, a probability, or true or false.
 
     An interval that excludes `null` is a rejection, and `index` numbers the replications. A truth
-    that never varies may have length 1 along the last axis.
+    that never varies may have length 1 along the last axis. `fit_status` is the status of the
+    fit that the parameter is a part of.
     """
     truth, estimate, stderr, lower, upper, status, rank = outcomes
     xp = estimate.__array_namespace__()
@@ -69,8 +77,9 @@ def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = NEVER) 
             valid & event for event in (True, covered, upper < truth, truth < lower, rejected)
         ]
         events += [status == int(code) for code in FAILURES]
-        counts = _counts(events + used, weight)
-        sums, sizes = counts[: len(events)], counts[len(events) :]
+        whole = [(status if fit_status is None else fit_status) == int(code) for code in FAILURES]
+        counts = _counts(events + used + whole, weight)
+        sums, sizes = counts[: len(events)], counts[len(events) : -len(whole)]
         for values, chosen, size, order in zip(series, used, sizes, (4, 2, 2, 2), strict=False):
             sums += _moments(values, chosen, weight, size, order)
         if is_constant:
@@ -83,7 +92,13 @@ def tally(outcomes: Outcomes, weight: Array, null: Array, index: Array = NEVER) 
     if rank is not None:
         bins = xp.clip(xp.floor(rank * RANK_BINS), 0, RANK_BINS - 1)
         ranks = xp.stack(_counts([valid & (bins == i) for i in range(RANK_BINS)], weight), axis=-1)
-    return xp.concat([xp.stack(sums, axis=-1), ranks], axis=-1)
+    failed_fits = xp.stack(counts[-len(whole) :], axis=-1)
+    return xp.concat([xp.stack(sums, axis=-1), ranks, failed_fits], axis=-1)
+
+
+def has_coverage(tallies: np.ndarray) -> np.ndarray:
+    """False where there are valid fits, but no interval or no truth to compare it with."""
+    return (tallies[..., VALID] == 0) | tallies[..., [COVERED, BELOW, ABOVE]].any(axis=-1)
 
 
 def merge(tallies: np.ndarray) -> np.ndarray:
