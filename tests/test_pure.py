@@ -84,3 +84,27 @@ def test_data_keywords():
     assert result == pytest.approx(2 * (np.log(2) - 2) - 6)
     result = ex.log_likelihood(ex.Binomial(0.3), x, trials=[3, 4, 5])
     assert result == pytest.approx(stats.binom.logpmf(x, [3, 4, 5], 0.3).sum())
+
+
+@pytest.mark.parametrize(
+    ("family", "keywords"),
+    [
+        (ex.Exponential, {"censored": [0, np.nan, 1]}),
+        (ex.Exponential, {"weights": [2, np.nan, 0.5]}),
+        (ex.Poisson, {"exposure": [2, np.nan, 3]}),
+        (ex.Binomial, {"trials": [[4, np.nan, 3], [np.nan, 5, 5]]}),
+    ],
+)
+def test_the_log_likelihood_skips_what_a_fit_skips(family, keywords, x64):
+    x = [1.0, 2, 3]
+    fit = ex.fit_mle(family, x, **keywords)
+    (estimate,) = fit.params.values()
+    total = jax.value_and_grad(lambda t: ex.log_likelihood(family(t), x, **keywords).sum())
+    assert_allclose(jax.jit(total)(estimate)[0], fit.loglik.sum())
+    assert_allclose(jax.jit(total)(estimate)[1], 0, atol=1e-12)
+
+
+def test_the_log_likelihood_of_an_impossible_weight_or_flag_is_nan():
+    weights, censored = [[1, -1], [1, 1], [1, 1]], [[0, 0], [0, 2], [1, 0]]
+    result = ex.log_likelihood(ex.Weibull(2, 1), [0, 2], weights=weights, censored=censored)
+    assert_allclose(result, [np.nan, np.nan, np.log(4) - 4])

@@ -5,6 +5,7 @@ Traced, they need 64-bit mode.
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -25,7 +26,7 @@ from estimax.inference.problem import Problem
 from estimax.intervals import likelihood_ratio
 from estimax.intervals.base import Fitted, Limits, check_side, tail_of
 from estimax.intervals.bootstrap import OPTIONS, read_options
-from estimax.intervals.methods import check_level, choose_method, confidence_limits
+from estimax.intervals.methods import check_level, confidence_limits, method_for
 from estimax.models.lookup import as_model, check_keywords
 from estimax.models.observations import Observations
 from estimax.numerics.precision import as_float, call_in_float64, is_traced, require_float64
@@ -43,10 +44,11 @@ __all__ = [
 
 
 def log_likelihood(distribution: Distribution, data: Any, **keywords: Any) -> Any:
-    """The log-likelihood of `data`, summed over its last axis of observations, skipping NaN.
+    """The log-likelihood of `data`, summed over its last axis of observations.
 
-    The keywords are `weights`, `censored`, and the family's own such as `trials`. Leading axes
-    broadcast against the distribution's. Concrete input gives float64 NumPy arrays.
+    The keywords are `weights`, `censored`, and the family's own such as `trials`. As in a fit, NaN
+    in any of them makes an observation missing, and an impossible weight or flag gives NaN. Leading
+    axes broadcast against the distribution's. Concrete input gives float64 NumPy arrays.
     """
     return _evaluate(_log_likelihood, distribution, as_float(data), _floats(keywords))
 
@@ -80,26 +82,29 @@ def _evaluate(function: Callable[..., Array], *arguments: Any) -> Any:
 
 @jax.jit
 def _log_likelihood(distribution: Distribution, data: Array, keywords: dict[str, Array]) -> Array:
-    weights, censored = keywords.pop("weights", 1.0), keywords.pop("censored", None)
     rank, supports = distribution.support.rank, distribution.field_supports()
     data = data[None] if data.ndim == rank else data
+    shape = jnp.broadcast_shapes(data.shape[: data.ndim - rank], *map(jnp.shape, keywords.values()))
+    # The datasets are read as one long one, by the rules of a fit.
+    known = {name: jnp.broadcast_to(value, shape).ravel() for name, value in keywords.items()}
+    event = data.shape[data.ndim - rank :]
+    values = jnp.broadcast_to(data, shape + event).reshape(math.prod(shape), *event)
+    rows = Observations(values, known.pop("weights", None), known.pop("censored", None), known)
+    sample = rows.sample()
+    weights = sample.weighted(jnp.where(rows.is_well_formed, 1.0, jnp.nan)).reshape(shape)
+    known = {name: sample.masked(value, 1).reshape(shape) for name, value in known.items()}
     # Every field gets an axis for the observations.
     fields = {
         name: jnp.expand_dims(getattr(distribution, name), -1 - s.rank)
         for name, s in supports.items()
     }
-    member = replace(distribution, **fields).given(**keywords)
-    is_missing = jnp.isnan(data).any(-1) if rank else jnp.isnan(data)
-    used = ~is_missing & (weights != 0)
-    # A harmless stand-in keeps NaN out of the gradient.
-    stand_in = member.support.centre
-    if member.support.integer or member.support.is_real_line:
-        stand_in = jax.lax.stop_gradient(member._mode())
-    data = jnp.where(used[..., None] if rank else used, data, stand_in)
-    terms = member.log_prob(data)
-    if censored is not None:
-        terms = jnp.where(censored == 1, member.log_survival(data), terms)
-    return jnp.sum(jnp.where(used, weights * terms, 0), -1)
+    member = replace(distribution, **fields).given(**known)
+    # A NaN term has no derivative, so what is skipped stays out of the gradient too.
+    terms = member.log_prob(sample.uncensored.masked(values, jnp.nan).reshape(shape + event))
+    if sample.censored is not None:
+        times = sample.only(sample.censored).masked(values, -jnp.inf).reshape(shape)
+        terms = jnp.where(sample.censored.reshape(shape), member.log_survival(times), terms)
+    return jnp.sum(weights * jnp.where(weights != 0, terms, 0), -1)
 
 
 def fit_mle(model: Any, data: Any, **options: Any) -> Estimate:
@@ -136,7 +141,7 @@ def interval(
     """Fit one dataset and give each free parameter's (lower, upper), as `Fit.interval` does."""
     resampling = {name: options.pop(name) for name in OPTIONS if name in options}
     problem = _problem(model, data, prior, **options)
-    method = choose_method(method, problem.model, problem.data.censored is not None)
+    method = method_for(problem, method)
     level, side = level if is_traced(level) else check_level(level), check_side(side)
     settings = read_options(method, resampling, tail_of(level, side))
     return _estimate(functools.partial(_limits, method=method, side=side), problem, level, settings)

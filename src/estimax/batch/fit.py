@@ -101,9 +101,10 @@ class Fit:
     ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The (lower, upper) confidence limits of each free parameter.
 
-        With no `method`, the one with the best coverage for the family is used. `side="lower"`
-        gives a lower bound and `side="upper"` an upper bound. The bootstrap's options are
-        `resamples=1999`, `kind="bca"` or "percentile", `parametric` and `seed=0`.
+        With no `method`, the one with the best coverage for the family is used, and a MAP uses
+        "profile". `side="lower"` gives a lower bound and `side="upper"` an upper bound. The
+        bootstrap's options are `resamples=1999`, `kind="bca"` or "percentile", `parametric`
+        and `seed=0`.
         """
         found = parameter_interval(self._batch, method, level, side, options)
         return self._job.by_parameter(found.limits)
@@ -111,7 +112,7 @@ class Fit:
     def derive(
         self,
         function: Statistic,
-        method: str = "profile",
+        method: str | None = None,
         level: float = 0.95,
         *,
         side: str = "both",
@@ -120,7 +121,8 @@ class Fit:
         """The `estimate`, `stderr`, `lower` and `upper` of a function of the parameters.
 
         `function` takes one dataset's dict of parameters, is written with `jax.numpy`, and returns
-        a number or an array. `method` is "profile", "wald", "sandwich" or "bootstrap".
+        a number or an array. `method` is "profile", "zero_failure", "wald", "sandwich" or
+        "bootstrap". The default is "zero_failure" for censored data, and else "profile".
         """
         return self._job.shaped(
             function_limits(self._batch, function, method, level, side, options)

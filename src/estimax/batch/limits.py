@@ -17,15 +17,17 @@ from estimax.intervals.exact import Multiples, exact_multiples
 from estimax.intervals.methods import (
     METHODS,
     check_level,
-    choose_method,
     confidence_interval,
+    method_for,
 )
 from estimax.names import match_name
 from estimax.numerics.programs import fingerprint
 from estimax.numerics.trees import Static
 
+_NO_RIDGE = "The likelihood has no regular ridge to follow that far."
 _WHY_MISSING = {
-    "profile": "The likelihood has no regular ridge to follow that far.",
+    "profile": _NO_RIDGE,
+    "zero_failure": _NO_RIDGE,
     "sandwich": "It needs more than one observation.",
     "bootstrap": "There is only one observation, or too many resamples have no estimate.",
 }
@@ -35,7 +37,7 @@ def parameter_interval(
     batch: FittedBatch, name: str | None, level: Any, side: Any, options: dict[str, Any]
 ) -> Interval:
     job, level, side = batch.job, check_level(level), check_side(side)
-    name = choose_method(name, job.model, job.problem.data.censored is not None)
+    name = method_for(job.problem, name)
     method, tail = METHODS[name], tail_of(level, side)
     settings = read_options(name, options, tail)
     if name == "exact":
@@ -52,9 +54,16 @@ def parameter_interval(
 
 
 def function_limits(
-    batch: FittedBatch, function: Any, name: str, level: Any, side: Any, options: dict[str, Any]
+    batch: FittedBatch,
+    function: Any,
+    name: str | None,
+    level: Any,
+    side: Any,
+    options: dict[str, Any],
 ) -> Derived:
     level, side = check_level(level), check_side(side)
+    if name is None:
+        name = "profile" if batch.job.problem.data.censored is None else "zero_failure"
     name = match_name(name, DERIVED_METHODS, "interval method for a function of the parameters")
     settings = read_options(name, options, tail_of(level, side))
     result = batch.map(

@@ -150,6 +150,8 @@ def _name_invalid_cells(
     support = FAMILIES[family].support
     values = np.asarray(data, float).reshape((len(columns), -1)[: 1 + support.rank])
     present = ~np.isnan(values).reshape(len(columns), -1).any(axis=1)
+    if "censored" in keywords:
+        present &= ~((np.asarray(keywords["censored"]) == 1) & (values <= support.lower))
     first, subject = roles.values[0], "starts a row that is" if support.rank else "is"
     checks = [(first, ~support.contains(values), f"{subject} not among {family}'s {support}")]
     if "trials" in keywords and not support.rank:

@@ -16,7 +16,7 @@ from jax import Array
 from estimax.distributions import bulk
 from estimax.numerics.elementary import log1p
 from estimax.numerics.precision import as_float, call_in_float64, is_traced
-from estimax.numerics.supports import Support
+from estimax.numerics.supports import UNIT, Support
 from estimax.numerics.trees import replace
 
 Params = dict[str, Array]
@@ -124,7 +124,7 @@ class Distribution(eqx.Module):
     def log_prob(self, x: Any) -> Any:
         """The log density or log probability at `x`, which is −inf outside the support."""
         inside = self.admits(x)
-        safe = jnp.where(inside[..., None] if self.support.rank else inside, x, self.support.centre)
+        safe = jnp.where(inside[..., None] if self.support.rank else inside, x, self._stand_in())
         outside = jnp.where(jnp.isnan(x).any(-1) if self.support.rank else jnp.isnan(x), jnp.nan, 0)
         return jnp.where(inside, self.log_density(safe), outside + self._log_prob_outside(x))
 
@@ -152,16 +152,25 @@ class Distribution(eqx.Module):
     @_public
     def cdf(self, x: Any) -> Any:
         """P(X ≤ x)."""
-        x = jnp.floor(x) if self.support.integer else x
-        below, above = x < self.support.lower, x >= self.support.upper
-        value = self._cdf(jnp.where(below | above, self.support.centre, x))
-        return jnp.where(below, 0, jnp.where(above, 1, value))
+        return self._within_support(self._cdf, x, 0, 1)
+
+    @_public
+    def log_survival(self, x: Any) -> Any:
+        """log P(X > x), the log-likelihood of an observation censored at x."""
+        return self._within_support(self._log_survival, x, 0, -jnp.inf)
 
     @_public
     def quantile(self, probability: Any) -> Any:
         """The least x with P(X ≤ x) ≥ `probability`."""
         valid = (probability >= 0) & (probability <= 1)
-        return self.tail_quantile(jnp.where(valid, probability, jnp.nan), False)
+        probability = jnp.where(valid, probability, jnp.nan)
+        if self.support.integer or self.support.is_real_line:
+            return self.tail_quantile(probability, False)
+        # The formulas reach the support's edge through log 0, which has no derivatives.
+        edge = jnp.where(probability == 0, self.support.lower, self.support.upper)
+        at_edge = UNIT.at_edge(probability) & jnp.isfinite(edge)
+        value = self.tail_quantile(jnp.where(at_edge, 0.5, probability), False)
+        return jnp.where(at_edge & ~jnp.isnan(value), edge, value)
 
     def admits(self, x: Array) -> Array:
         """Whether `x` is a possible observation for some value of the parameters."""
@@ -169,10 +178,6 @@ class Distribution(eqx.Module):
 
     @abc.abstractmethod
     def log_density(self, x: Array) -> Array: ...
-
-    def log_survival(self, x: Array) -> Array:
-        """log P(X > x), the likelihood of an observation censored at x."""
-        return log1p(-self._cdf(x))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
         """The point with probability `tail` below it, or above it where `upper` is true."""
@@ -200,6 +205,23 @@ class Distribution(eqx.Module):
 
     def _cdf(self, x: Array) -> Array:
         raise NotImplementedError(f"{type(self).__name__} has no CDF: it is not scalar.")
+
+    def _log_survival(self, x: Array) -> Array:
+        return log1p(-self._cdf(x))
+
+    def _stand_in(self) -> Array | float:
+        """A point at which every formula has finite derivatives, to replace one outside."""
+        return self.support.centre
+
+    def _within_support(
+        self, function: Callable[[Array], Array], x: Array, below: float, above: float
+    ) -> Array:
+        """`function(x)`, or a constant where all the mass lies above x or none of it does."""
+        x = jnp.floor(x) if self.support.integer else x
+        is_below = x < self.support.lower if self.support.integer else x <= self.support.lower
+        is_above = x >= self.support.upper
+        value = function(jnp.where(is_below | is_above, self._stand_in(), x))
+        return jnp.where(is_below, below, jnp.where(is_above, above, value))
 
     def _log_prob_outside(self, x: Array) -> Array | float:
         """Families whose density has a limit on an open edge of the support give it here."""

@@ -22,6 +22,7 @@ class Beta(Family):
     b: Array = parameter(POSITIVE)
     support: ClassVar[Support] = UNIT.interior
     has_concentration: ClassVar[bool] = True
+    endless_limits: ClassVar[dict[str, float]] = {"a": jnp.inf, "b": 0.0}
 
     @property
     def _alpha(self) -> Array:
@@ -32,7 +33,7 @@ class Beta(Family):
         kernels = gamma_kernel(self.a, total * x) + gamma_kernel(self.b, total * (1 - x))
         return kernels - gamma_kernel_peak(total) - log(x) - log1p(-x)
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         return beta_log_sf(self.a, self.b, x)
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:

@@ -18,14 +18,14 @@ class BetaGeometric(Discrete):
     b: Array = parameter(POSITIVE)
 
     def log_density(self, x: Array) -> Array:
-        return self.log_survival(x - 1) + log(self.a / (self.a + self.b + x))
+        return self._log_survival(x - 1) + log(self.a / (self.a + self.b + x))
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         run = jnp.maximum(x + 1, 1)
         return jnp.where(x < 0, 0, log_beta(self.a + self.b, run) - log_beta(self.b, run))
 
     def _cdf(self, x: Array) -> Array:
-        return -expm1(self.log_survival(x))
+        return -expm1(self._log_survival(x))
 
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         p_key, count_key = random.split(key, 2)

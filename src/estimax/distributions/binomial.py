@@ -31,7 +31,8 @@ class Binomial(Discrete, CoinFamily):
         return independent - poisson_kernel_peak(m)
 
     def _cdf(self, x: Array) -> Array:
-        return jnp.where(x >= self.trials, 1, beta_sf(x + 1, self.trials - x, self.p))
+        is_past = x >= self.trials
+        return jnp.where(is_past, 1, beta_sf(x + 1, jnp.where(is_past, 1, self.trials - x), self.p))
 
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         return random.binomial(key, self.trials, self.p, shape)

@@ -17,18 +17,19 @@ class Exponential(RateFamily):
     rate: Array = parameter(NON_NEGATIVE)
     support: ClassVar[Support] = NON_NEGATIVE
     summarizes_censoring: ClassVar[bool] = True
+    endless_limits: ClassVar[dict[str, float]] = {"rate": 0.0}
 
     def log_density(self, x: Array) -> Array:
-        return log(self.rate) + self.log_survival(x)
+        return log(self.rate) + self._log_survival(x)
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         return -self.rate * x
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
         return cumulative_hazard(tail, upper) / self.rate
 
     def _cdf(self, x: Array) -> Array:
-        return -expm1(self.log_survival(x))
+        return -expm1(self._log_survival(x))
 
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         return random.exponential(key, shape) / self.rate

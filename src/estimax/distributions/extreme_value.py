@@ -15,6 +15,9 @@ from estimax.distributions.sample import Sample
 from estimax.numerics.derivatives import cubic_about, halley_step, slope
 from estimax.numerics.elementary import log
 
+CERTAIN_LOG_HAZARD = 8.0
+"""From here on exp(−eᶻ) is 0 in floats. Far beyond, its derivatives would be 0 · inf."""
+
 
 class ExtremeValues(NamedTuple):
     y: Sample

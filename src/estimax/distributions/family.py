@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from estimax.distributions.base import Distribution, Params
 from estimax.distributions.sample import Sample
@@ -46,6 +46,11 @@ class Family(Distribution):
     """Whether `summarize` itself takes account of `sample.censored`."""
     has_concentration: ClassVar[bool] = False
     """Whether scaling all parameters together changes the spread and leaves the mean."""
+    endless_limits: ClassVar[dict[str, float]] = {}
+    """The limit of each parameter at which, with the others held, nothing ever fails.
+
+    P(X > x) rises to 1 on the way there, for every x.
+    """
 
     @classmethod
     def summarize(cls, sample: Sample) -> Any:
@@ -62,10 +67,17 @@ class Family(Distribution):
 
     def log_terms(self, sample: Sample) -> Array:
         """Each observation's log density, or its log survival probability if it is censored."""
-        density = self.log_density(sample.values)
+        x = sample.values
         if sample.censored is None:
-            return density
-        return jnp.where(sample.censored, self.log_survival(sample.values), density)
+            return self.log_density(x)
+        density = self.log_density(jnp.where(sample.censored, self._stand_in(), x))
+        return jnp.where(sample.censored, self.log_survival(x), density)
+
+    def _stand_in(self) -> Array:
+        mode = lax.stop_gradient(self._mode())
+        support = self.support if self.support.integer else self.support.interior
+        is_inside = support.contains(mode)
+        return jnp.where(is_inside[..., None] if support.rank else is_inside, mode, support.centre)
 
     def over(self, sample: Sample) -> Self:
         """This distribution with the sample's known values, in the sample's precision."""

@@ -38,11 +38,12 @@ class Gamma(Family):
     rate: Array = parameter(POSITIVE)
     support: ClassVar[Support] = POSITIVE
     has_concentration: ClassVar[bool] = True
+    endless_limits: ClassVar[dict[str, float]] = {"shape": jnp.inf, "rate": 0.0}
 
     def log_density(self, x: Array) -> Array:
         return gamma_kernel(self.shape, self.rate * x) - log(x)
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         return gamma_log_sf(self.shape, self.rate * x)
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:

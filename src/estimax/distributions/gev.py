@@ -29,14 +29,12 @@ class GEV(LocationScale):
 
     def _to_gumbel(self, z: Array) -> tuple[Array, Array]:
         """log(1 + shape · z) / shape, and whether z is within this distribution's range."""
-        inside = self.shape * z > -1
+        inside = ~(self.shape * z <= -1)
         t = jnp.where(inside, self.shape * z, 0)
         small = jnp.abs(t) < 0.01
-        series = z * polynomial(_LOG1P_SERIES, jnp.where(small, t, 0))
+        series = jnp.where(inside, z, 0) * polynomial(_LOG1P_SERIES, jnp.where(small, t, 0))
         inverse_shape = 1 / jnp.where(self.shape == 0, 1, self.shape)
-        return jnp.where(small, series, log1p(t) * inverse_shape), inside | jnp.isnan(
-            z * self.shape
-        )
+        return jnp.where(small, series, log1p(t) * inverse_shape), inside
 
     def _from_gumbel(self, y: Array) -> Array:
         return jnp.where(self.shape == 0, y, expm1(self.shape * y) / self.shape)

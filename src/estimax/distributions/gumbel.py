@@ -6,7 +6,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter
 from estimax.distributions.exponential import cumulative_hazard
-from estimax.distributions.extreme_value import ExtremeValues
+from estimax.distributions.extreme_value import CERTAIN_LOG_HAZARD, ExtremeValues
 from estimax.distributions.location_scale import LocationScale
 from estimax.distributions.sample import Sample
 from estimax.numerics.elementary import log, log1mexp
@@ -29,7 +29,7 @@ class Gumbel(LocationScale):
 
     @staticmethod
     def _standard_cdf(z: Array) -> Array:
-        return jnp.exp(-jnp.exp(-z))
+        return jnp.exp(-jnp.exp(jnp.minimum(-z, CERTAIN_LOG_HAZARD)))
 
     @staticmethod
     def _standard_quantile(tail: Array, upper: Array | bool) -> Array:

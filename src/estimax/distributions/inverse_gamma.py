@@ -21,6 +21,7 @@ class InverseGamma(Family):
     scale: Array = parameter(POSITIVE)
     support: ClassVar[Support] = POSITIVE
     has_concentration: ClassVar[bool] = True
+    endless_limits: ClassVar[dict[str, float]] = {"shape": 0.0, "scale": jnp.inf}
 
     @property
     def reciprocal(self) -> Gamma:
@@ -29,8 +30,8 @@ class InverseGamma(Family):
     def log_density(self, x: Array) -> Array:
         return self.reciprocal.log_density(1 / x) - 2 * log(x)
 
-    def log_survival(self, x: Array) -> Array:
-        return log1mexp(self.reciprocal.log_survival(1 / x))
+    def _log_survival(self, x: Array) -> Array:
+        return log1mexp(self.reciprocal._log_survival(1 / x))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
         return 1 / self.reciprocal.tail_quantile(tail, jnp.logical_not(upper))

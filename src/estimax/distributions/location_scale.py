@@ -16,6 +16,7 @@ class LocationScale(Family):
     """X = loc + scale · Z. A subclass describes Z, which by default is symmetric about zero."""
 
     support: ClassVar[Support] = REAL
+    endless_limits: ClassVar[dict[str, float]] = {"loc": jnp.inf}
 
     @property
     def location_and_scale(self) -> tuple[Array, Array]:
@@ -62,7 +63,7 @@ class LocationScale(Family):
     def log_density(self, x: Array) -> Array:
         return self._standard_log_density(self._standardize(x)) - log(self.location_and_scale[1])
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         return self._standard_log_survival(self._standardize(x))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,6 +17,7 @@ class LogNormal(Exponentiated, Family):
 
     mu: Array = parameter(REAL)
     sigma: Array = parameter(NON_NEGATIVE)
+    endless_limits: ClassVar[dict[str, float]] = {"mu": jnp.inf}
 
     @property
     def base(self) -> Normal:

@@ -1,4 +1,4 @@
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -28,6 +28,7 @@ class Normal(LocationScale):
 
     mu: Array = parameter(REAL)
     sigma: Array = parameter(NON_NEGATIVE)
+    endless_limits: ClassVar[dict[str, float]] = {"mu": jnp.inf}
 
     @property
     def location_and_scale(self) -> tuple[Array, Array]:

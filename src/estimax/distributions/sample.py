@@ -6,6 +6,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
+from estimax.numerics.bits import from_rank, to_rank
+from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 
 _LONGEST_NARROW_SUM = 2048
@@ -54,6 +56,13 @@ class Sample(eqx.Module):
         """The observations whose exact value was seen."""
         return self if self.censored is None else replace(self.only(~self.censored), censored=None)
 
+    def censored_below(self, support: Support) -> Array:
+        """Which observations say only that the value is above one that all of `support` exceeds."""
+        assert self.censored is not None
+        has_mass_on_edge = support.integer and support.closed_below
+        edge = support.lower
+        return self.censored & (self.values < edge if has_mass_on_edge else self.values <= edge)
+
     def holding(self, values: Array) -> Self:
         """The same observations, transformed to `values`."""
         return replace(self, values=values)
@@ -87,14 +96,8 @@ class Sample(eqx.Module):
         return self.sum(terms) / self.n
 
     def max(self, terms: Array) -> Array:
-        # XLA vectorises the maximum of integers but not of floats, so compare their bits.
-        integer = jnp.dtype(f"int{8 * terms.dtype.itemsize}")
-
-        def ordered(bits: Array) -> Array:
-            return jnp.where(bits < 0, bits ^ jnp.iinfo(integer).max, bits)
-
-        bits = lax.bitcast_convert_type(self.masked(terms, -jnp.inf), integer)
-        return lax.bitcast_convert_type(ordered(ordered(bits).max(0)), terms.dtype).astype(float)
+        # XLA vectorises the maximum of integers but not of floats, so compare their ranks.
+        return from_rank(to_rank(self.masked(terms, -jnp.inf)).max(0), terms.dtype).astype(float)
 
     def min(self, terms: Array) -> Array:
         return -self.max(-terms)

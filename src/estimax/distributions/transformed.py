@@ -30,8 +30,8 @@ class Transformed(Distribution):
     def log_density(self, x: Array) -> Array:
         return self.base.log_density(self.inverse(x)) + log(slope(self.inverse, x))
 
-    def log_survival(self, x: Array) -> Array:
-        return self.base.log_survival(self.inverse(x))
+    def _log_survival(self, x: Array) -> Array:
+        return self.base._log_survival(self.inverse(x))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
         return self.forward(self.base.tail_quantile(tail, upper))

@@ -5,7 +5,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter, power_law_edge
 from estimax.distributions.exponential import cumulative_hazard
-from estimax.distributions.extreme_value import ExtremeValues
+from estimax.distributions.extreme_value import CERTAIN_LOG_HAZARD, ExtremeValues
 from estimax.distributions.family import Family
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
@@ -22,17 +22,18 @@ class Weibull(Family):
     scale: Array = parameter(POSITIVE)
     support: ClassVar[Support] = POSITIVE
     summarizes_censoring: ClassVar[bool] = True
+    endless_limits: ClassVar[dict[str, float]] = {"scale": jnp.inf}
 
     def _log_hazard(self, x: Array) -> Array:
-        return self.shape * log_ratio(x, self.scale)
+        return self.shape * log_ratio(x, self.scale) - jnp.where(self.scale == jnp.inf, jnp.inf, 0)
 
     def _at_hazard(self, hazard: Array) -> Array:
         return self.scale * jnp.exp(log(hazard) * (1 / self.shape))
 
     def log_density(self, x: Array) -> Array:
-        return log(self.shape) - log(x) + self._log_hazard(x) + self.log_survival(x)
+        return log(self.shape) - log(x) + self._log_hazard(x) + self._log_survival(x)
 
-    def log_survival(self, x: Array) -> Array:
+    def _log_survival(self, x: Array) -> Array:
         return -jnp.exp(self._log_hazard(x))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
@@ -42,7 +43,7 @@ class Weibull(Family):
         return power_law_edge(x == 0, self.shape - 1, -log(self.scale))
 
     def _cdf(self, x: Array) -> Array:
-        return -expm1(self.log_survival(x))
+        return -expm1(-jnp.exp(jnp.minimum(self._log_hazard(x), CERTAIN_LOG_HAZARD)))
 
     def _draw(self, key: Array, shape: tuple[int, ...]) -> Array:
         return POSITIVE.clip(self._at_hazard(random.exponential(key, shape)))

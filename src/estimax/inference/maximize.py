@@ -10,11 +10,13 @@ from estimax.distributions.family import ClosedForm
 from estimax.inference.climb import Solver, Summit
 from estimax.inference.conjugate import find_pair, updated_term
 from estimax.inference.multistart import highest_summit
+from estimax.inference.no_failures import no_failures
 from estimax.inference.objective import Estimate, Objective
 from estimax.inference.starts import starting_points
 from estimax.numerics.derivatives import MOST_NESTED
 from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
+from estimax.numerics.vector import select
 
 _MOST_NEWTON_COORDINATES = 100
 
@@ -69,6 +71,10 @@ def _from_summit(objective: Objective, summit: Summit) -> Estimate:
 
 def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Array) -> Estimate:
     likelihood, free = objective.likelihood, objective.free
+    if limit := no_failures(objective):
+        at_limit = objective.fixed | {limit.name: limit.edge}, 0.0, Status.BOUNDARY.value
+        params, loglik, status = select(limit.holds, at_limit, (peak.params, loglik, status))
+        peak = peak._replace(params=params)
     if objective.prior is None:
         status = jnp.where(likelihood.n > 0, status, Status.NO_ESTIMATE.value)
     status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value)

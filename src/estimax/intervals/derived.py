@@ -10,10 +10,11 @@ from estimax.intervals.base import Fitted, Statistic, keep_side, tail_of
 from estimax.intervals.bootstrap import Resampling, bootstrap_statistic
 from estimax.intervals.function_profile import profile_function
 from estimax.intervals.influence import finite_covariance, response, sandwich_stderr
+from estimax.intervals.zero_failure import search_or_bound
 from estimax.numerics.normal import normal_quantile
 from estimax.numerics.supports import REAL
 
-DERIVED_METHODS = ["profile", "wald", "sandwich", "bootstrap"]
+DERIVED_METHODS = ["profile", "zero_failure", "wald", "sandwich", "bootstrap"]
 
 
 class Derived(NamedTuple):
@@ -38,15 +39,19 @@ def derive(
         return jnp.asarray(function(dict(params)), float)
 
     value, tail = statistic(fitted.estimate.params), tail_of(level, side)
-    if method == "bootstrap":
-        stderr, lower, upper = bootstrap_statistic(fitted, statistic, tail, options)
-    elif method == "profile" and fitted.objective.free:
-        stderr = _stderr(fitted, statistic, is_robust=False)
+
+    def search(fitted: Fitted) -> tuple[Array, Array]:
         lower, upper = lax.map(
             lambda i: profile_function(fitted, lambda p: statistic(p).ravel()[i], tail),
             jnp.arange(value.size),
         )
-        lower, upper = lower.reshape(value.shape), upper.reshape(value.shape)
+        return lower.reshape(value.shape), upper.reshape(value.shape)
+
+    if method == "bootstrap":
+        stderr, lower, upper = bootstrap_statistic(fitted, statistic, tail, options)
+    elif method in ("profile", "zero_failure") and fitted.objective.free:
+        stderr, is_exact = _stderr(fitted, statistic, is_robust=False), method == "zero_failure"
+        lower, upper = search_or_bound(search, fitted, statistic, tail, is_exact)
     else:
         stderr = _stderr(fitted, statistic, is_robust=method == "sandwich")
         margin, centre = -normal_quantile(tail) * stderr, jnp.where(jnp.isinf(stderr), 0, value)

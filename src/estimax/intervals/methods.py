@@ -1,5 +1,7 @@
 """Every confidence interval method, by name."""
 
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import jax
@@ -7,21 +9,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from estimax.inference.no_failures import endless_limit
+from estimax.inference.problem import Problem
 from estimax.intervals import proportion
 from estimax.intervals.base import Fitted, Interval, Limits, Method, keep_side, tail_of
 from estimax.intervals.bootstrap import bootstrap
 from estimax.intervals.exact import exact, is_normal
-from estimax.intervals.profile import profile
 from estimax.intervals.proportion import for_proportions
-from estimax.intervals.rate import garwood, is_poisson
+from estimax.intervals.rate import garwood, has_rate, is_poisson
 from estimax.intervals.wald import sandwich, transformed_wald, wald
+from estimax.intervals.zero_failure import has_lifetimes, parameter_profile
 from estimax.models.base import Model
 from estimax.names import match_name
 
 METHODS: dict[str, Method] = {
     "wald": Method(wald),
     "transformed_wald": Method(transformed_wald),
-    "profile": Method(profile, is_iterative=True),
+    "profile": Method(parameter_profile, is_iterative=True),
+    "zero_failure": Method(partial(parameter_profile, is_exact=True), has_lifetimes),
     "sandwich": Method(sandwich, needs_data=True),
     "bootstrap": Method(bootstrap, needs_data=True),
     "wilson": for_proportions(proportion.wilson),
@@ -30,22 +35,45 @@ METHODS: dict[str, Method] = {
     "jeffreys": for_proportions(proportion.jeffreys, is_iterative=True),
     "mid_p": for_proportions(proportion.mid_p, is_iterative=True),
     "goodman": for_proportions(proportion.goodman, applies_to=proportion.is_multinomial),
-    "garwood": Method(garwood, is_poisson, is_iterative=True),
+    "garwood": Method(garwood, has_rate, is_iterative=True),
     "exact": Method(exact, is_normal, allows_censoring=False),
 }
-_BEST_COVERAGE_FIRST = ["wilson", "garwood", "exact", "profile"]
 
 
-def choose_method(name: str | None, model: Model, censored: bool = False) -> str:
+def choose_method(
+    name: str | None,
+    model: Model,
+    censored: bool = False,
+    fixed: Collection[str] = (),
+    has_prior: bool = False,
+) -> str:
     """The method's proper name, after checking that it suits the model. None picks the best."""
+    if name is None:
+        return _default(model, censored, fixed, has_prior)
     choices = [
         key
         for key, method in METHODS.items()
         if method.applies_to(model) and (method.allows_censoring or not censored)
     ]
-    if name is None:
-        return next(key for key in _BEST_COVERAGE_FIRST if key in choices)
     return match_name(name, choices, f"interval method for {'censored ' * censored}{model.name}")
+
+
+def _default(model: Model, censored: bool, fixed: Collection[str], has_prior: bool) -> str:
+    """The method with the best coverage. For a MAP it is one that uses the prior."""
+    if has_prior:
+        return "profile"
+    if is_poisson(model) or (censored and has_rate(model)):
+        return "garwood"
+    if censored:
+        return "zero_failure" if endless_limit(model, fixed) else "profile"
+    if proportion.is_proportion(model):
+        return "wilson"
+    return "exact" if is_normal(model) else "profile"
+
+
+def method_for(problem: Problem, name: str | None) -> str:
+    censored, has_prior = problem.data.censored is not None, problem.prior is not None
+    return choose_method(name, problem.model, censored, problem.fixed, has_prior)
 
 
 def confidence_interval(

@@ -1,10 +1,11 @@
-"""The exact interval for a Poisson rate."""
+"""The exact interval for the rate of a Poisson process, seen as counts or as censored waits."""
 
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from estimax.distributions.exponential import Exponential
 from estimax.distributions.poisson import Poisson
 from estimax.intervals.base import Fitted, Limits, both_tails
 from estimax.models.base import Model
@@ -13,6 +14,10 @@ from estimax.numerics.quantiles import gamma_quantile
 
 def is_poisson(model: Model) -> bool:
     return model.is_sample_of(Poisson)
+
+
+def has_rate(model: Model) -> bool:
+    return model.is_sample_of(Poisson, Exponential)
 
 
 def garwood(fitted: Fitted, tail: Array) -> Limits:

@@ -70,6 +70,8 @@ class Independent(Model):
         params = {name: jnp.ones(shape) for name, shape in self.shapes.items()}
         any_member = self.distribution(params, sample.known)
         fine = any_member.admits(sample.values)
+        if sample.censored is not None:
+            fine |= sample.censored_below(self.family.support)
         for name, value in sample.known.items():
             fine &= self.family.field_supports()[name].contains(value)
         if self.observation_rank and "trials" in sample.known:
@@ -81,11 +83,16 @@ class Independent(Model):
 
     def likelihood(self, data: Observations) -> "IndependentLikelihood":
         sample, valid = self.clean(data)
-        if sample.censored is None or self.family.summarizes_censoring:
+        if sample.censored is None:
             return IndependentLikelihood(self, sample.n, valid, self._summarize(sample))
-        exact, censored = self._summarize(sample.uncensored), sample.only(sample.censored)
-        as_if_uncensored = self._summarize(replace(sample, censored=None))
-        return IndependentLikelihood(self, sample.n, valid, exact, censored, as_if_uncensored)
+        informative = sample.only(~sample.censored_below(self.family.support))
+        exact, censored = informative.uncensored, informative.only(sample.censored)
+        if self.family.summarizes_censoring:
+            parts = self._summarize(informative), None, None
+        else:
+            as_if_uncensored = self._summarize(replace(informative, censored=None))
+            parts = self._summarize(exact), censored, as_if_uncensored
+        return IndependentLikelihood(self, sample.n, valid, *parts, exact.n, censored.n)
 
     def from_summary(self, summary: Any, n: Array) -> "IndependentLikelihood":
         """The likelihood of a summary that `Family.draw_summary` drew."""
@@ -103,6 +110,9 @@ class IndependentLikelihood(Likelihood):
     censored: Sample | None = None
     as_if_uncensored: Any = None
     """The summary of all observations, from which a fit to censored data starts."""
+    failures: Array | None = None
+    survivors: Array | None = None
+    """With censoring: how many values are exact, and how many are censored within the support."""
     rounding: Array | None = None
 
     @property
@@ -117,7 +127,7 @@ class IndependentLikelihood(Likelihood):
         if self.censored is None:
             return total
         return total + self.censored.sum(
-            member.over(self.censored).log_survival(self.censored.values)
+            member.over(self.censored)._log_survival(self.censored.values)
         )
 
     def near(self, params: Params) -> Self:
@@ -127,12 +137,18 @@ class IndependentLikelihood(Likelihood):
         return self.family.closed_form(self.summary, fixed) if self.censored is None else None
 
     def starts(self, fixed: Params, screened: bool) -> list[Start]:
-        if self.censored is None:
+        if self.censored is None or self.failures is None:
             return self.family.starts(self.summary, fixed, screened)
         starts = self.family.starts(self.as_if_uncensored, fixed, False)
         # With no event at all, moving the distribution to the right only ever helps.
-        blank = jnp.where((self.censored.n < self.n) | (not screened), 0, jnp.nan)
+        blank = jnp.where((self.failures > 0) | (not screened), 0, jnp.nan)
         return [s._replace(params={k: v + blank for k, v in s.params.items()}) for s in starts]
+
+    @property
+    def has_no_failures(self) -> Array:
+        """Whether every observation is censored, and at least one of them is informative."""
+        assert self.failures is not None and self.survivors is not None
+        return (self.failures == 0) & (self.survivors > 0)
 
     @property
     def has_concentration(self) -> bool:

@@ -3,12 +3,12 @@
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from estimax.distributions.sample import Sample
 from estimax.models.resolution import suits_float32
@@ -49,7 +49,8 @@ class Observations(eqx.Module):
             return sample, valid & is_valid_unrounded & suits_float32(unrounded)
         return sample, valid & suits_float32(sample)
 
-    def _clean(self, admits: Callable[[Sample], Array], dtype: Any) -> tuple[Sample, Array]:
+    def sample(self, dtype: DTypeLike = float) -> Sample:
+        """The observations, of which those that are missing or have no weight are not used."""
         size = len(self.values)
 
         def cast(field: Array) -> Array:
@@ -67,19 +68,25 @@ class Observations(eqx.Module):
             fields = [self.values, self.weights, self.censored, *self.known.values()]
             conditions += [_is_present(field, size) for field in fields if _can_be_nan(field)]
         used = functools.reduce(operator.and_, conditions) if conditions else None
-        sample = Sample(values, used, weights, None if flags is None else flags == 1, known)
+        return Sample(values, used, weights, None if flags is None else flags == 1, known)
+
+    @property
+    def is_well_formed(self) -> Array:
+        """Which observations have a possible weight and a censoring flag of 0 or 1."""
+        fine = jnp.asarray(True)
+        if self.weights is not None:
+            fine &= NON_NEGATIVE.contains(jnp.asarray(self.weights, float))
+        if self.censored is not None:
+            fine &= (self.censored == 0) | (self.censored == 1)
+        return fine
+
+    def _clean(self, admits: Callable[[Sample], Array], dtype: DTypeLike) -> tuple[Sample, Array]:
+        sample = self.sample(dtype)
         if self.complete:
             return sample, jnp.asarray(True)
-        fine = admits(sample)
-        if weights is not None:
-            fine &= NON_NEGATIVE.contains(weights)
-        if flags is not None:
-            fine &= (flags == 0) | (flags == 1)
         # One pass counts the used observations in the low bits and the invalid ones in the high.
-        marks = jnp.where(fine, 1, 1 + _INVALID)
-        tally = lax.optimization_barrier(
-            jnp.sum(marks if used is None else jnp.where(used, marks, 0))
-        )
+        marks = jnp.where(admits(sample) & self.is_well_formed, 1, 1 + _INVALID)
+        tally = lax.optimization_barrier(jnp.sum(sample.masked(marks, 0)))
         return replace(sample, count=(tally & (_INVALID - 1)).astype(float)), tally < _INVALID
 
 

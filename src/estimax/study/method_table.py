@@ -111,7 +111,8 @@ def _interval(key: str, given: dict[str, Any], model: Model, censored: bool) -> 
             for name, method in METHODS.items()
             if method.applies_to(model) and (method.allows_censoring or not censored)
         ]
-        default, kind = choose_method(None, model, censored), f"interval for a fit of {model.name}"
+        default = choose_method(None, model, censored, given.get("fixed", {}), "prior" in given)
+        kind = f"interval for a fit of {model.name}"
     interval = _words(f"{key}.interval", given.get("interval", default), [*names, "none"], kind)
     method = {"interval": interval}
     if "side" in given:
