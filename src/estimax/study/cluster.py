@@ -10,7 +10,7 @@ import jax
 from estimax.batch.devices import choose_devices
 from estimax.study.executors import Finished, as_finished
 from estimax.study.ledger import Piece
-from estimax.study.store import MATCHING_PACKAGES
+from estimax.study.provenance import MATCHING_PACKAGES
 from estimax.study.units import Unit, run_unit
 
 _UNITS_IN_FLIGHT = 256
