@@ -1,13 +1,14 @@
 """Confidence limits for a fitted batch: of its parameters, or of a function of them."""
 
-import dataclasses
 import warnings
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from estimax.batch.bootstraps import map_bootstraps
 from estimax.batch.failures import EstimationWarning
 from estimax.batch.revisit import FittedBatch
 from estimax.intervals.base import Fitted, Interval, Statistic, check_side, tail_of
@@ -21,7 +22,7 @@ from estimax.intervals.methods import (
     method_for,
 )
 from estimax.names import match_name
-from estimax.numerics.programs import fingerprint
+from estimax.numerics.frozen import frozen, like
 from estimax.numerics.trees import Static
 
 _NO_RIDGE = "The likelihood has no regular ridge to follow that far."
@@ -42,12 +43,14 @@ def parameter_interval(
     settings = read_options(name, options, tail)
     if name == "exact":
         settings = batch.map_sizes(_multiples, Static((job.model, tuple(job.free))), tail)
-    arguments = Static((name, side)), level, settings
-    if method.is_iterative:
-        interval = batch.map_distinct(_interval, *arguments)
+    arguments = Static((name, side)), level
+    if isinstance(settings, Resampling):
+        interval = map_bootstraps(batch, _interval, arguments, settings)
+    elif method.is_iterative:
+        interval = batch.map_distinct(_interval, *arguments, settings)
     else:
         needs = {"needs_data": method.needs_data, "needs_cov": method.needs_data}
-        interval = batch.map(_interval, *arguments, **needs, fits_each=_fits_each(settings))
+        interval = batch.map(_interval, *arguments, settings, **needs)
     if name in _WHY_MISSING:
         warn_of_missing(batch, interval.limits, f"a {name} limit", _WHY_MISSING[name], stacklevel=3)
     return interval
@@ -66,15 +69,13 @@ def function_limits(
         name = "profile" if batch.job.problem.data.censored is None else "zero_failure"
     name = match_name(name, DERIVED_METHODS, "interval method for a function of the parameters")
     settings = read_options(name, options, tail_of(level, side))
-    result = batch.map(
-        _derived,
-        Static((_Formula.of(function, batch), name, side)),
-        level,
-        settings,
-        needs_data=METHODS[name].needs_data,
-        needs_cov=True,
-        fits_each=_fits_each(settings),
-    )
+    statistic = _frozen_statistic(function, batch)
+    arguments = Static((statistic, name, side)), level
+    if settings is not None:
+        result = map_bootstraps(batch, _derived, arguments, settings, statistic)
+    else:
+        needs = {"needs_data": METHODS[name].needs_data, "needs_cov": True}
+        result = batch.map(_derived, *arguments, None, **needs)
     why = f"The function is undefined, or turns back, nearby. {_WHY_MISSING.get(name, '')}"
     warn_of_missing(batch, result[2:], f"a {name} limit", f"Possible causes: {why}", stacklevel=3)
     return result
@@ -92,31 +93,17 @@ def warn_of_missing(batch: FittedBatch, results: Any, what: str, why: str, stack
         warnings.warn(message.strip(), EstimationWarning, stacklevel=stacklevel + 1)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Formula:
-    """A user's function, compared by what it computes now: a global that it reads may change."""
-
-    function: Statistic = dataclasses.field(compare=False)
-    fingerprint: Any
-
-    @staticmethod
-    def of(function: Any, batch: FittedBatch) -> "_Formula":
-        if not callable(function):
-            raise TypeError(f"function must take the dict of parameters, but is {function!r}.")
-        like = {k: jax.ShapeDtypeStruct(s, np.float64) for k, s in batch.job.model.shapes.items()}
-        try:
-            with jax.enable_x64():
-                traced = jax.jit(lambda p: jax.numpy.asarray(function(p), float)).trace(like)
-                return _Formula(function, fingerprint(traced))
-        except (KeyError, TypeError) as error:
-            raise TypeError(
-                f"function must take a dict with the keys {list(like)} and return a number or an "
-                "array, using jax.numpy in place of NumPy, math and `if`."
-            ) from error
-
-
-def _fits_each(settings: Any) -> int:
-    return settings.resamples if isinstance(settings, Resampling) else 1
+def _frozen_statistic(function: Any, batch: FittedBatch) -> Statistic:
+    if not callable(function):
+        raise TypeError(f"function must take the dict of parameters, but is {function!r}.")
+    params = {name: like(shape) for name, shape in batch.job.model.shapes.items()}
+    try:
+        return frozen(lambda p: jnp.asarray(function(p), float), "The function").pinned(params)
+    except (KeyError, TypeError) as error:
+        raise TypeError(
+            f"function must take a dict with the keys {list(params)} and return a number or an "
+            "array, using jax.numpy in place of NumPy, math and `if`."
+        ) from error
 
 
 def _multiples(n: Array, model_and_free: Static, tail: Array) -> Multiples:
@@ -130,5 +117,5 @@ def _interval(fitted: Fitted, choices: Static, level: Array, settings: Any) -> I
 
 
 def _derived(fitted: Fitted, choices: Static, level: Array, settings: Any) -> Derived:
-    formula, method, side = choices.value
-    return derive(formula.function, method, fitted, level, side, settings)
+    statistic, method, side = choices.value
+    return derive(statistic, method, fitted, level, side, settings)

@@ -11,7 +11,7 @@ from jax import Array
 from estimax.batch.devices import Placement
 from estimax.batch.distinct import find_distinct
 from estimax.batch.job import Job
-from estimax.batch.rows import Rows
+from estimax.batch.rows import RaggedRows, Rows
 from estimax.batch.tiling import map_datasets, per_dataset
 from estimax.distributions.events import Events
 from estimax.distributions.successes import Successes
@@ -75,6 +75,18 @@ class FittedBatch:
         job = replace(self.job, shape=distinct.examples.shape, buckets=None)
         results = FittedBatch(job, self.solver, estimate, likelihood).map(function, *arguments)
         return jax.tree.map(distinct.spread, results)
+
+    def repeated(self, dataset: int, count: int) -> "FittedBatch":
+        """A batch of `count` copies of one dataset."""
+        picked, buckets = np.full(count, dataset), self.job.buckets or []
+        width = next((bucket.width for bucket in buckets if dataset in bucket.datasets), 0)
+        problem = jax.tree.map(
+            lambda x: x.subset(picked, width) if isinstance(x, Rows | RaggedRows) else x,
+            self.job.problem,
+        )
+        results = {name: getattr(self, name) for name in ("estimate", "likelihood")}
+        job = replace(self.job, problem=problem, shape=(count,), buckets=None)
+        return replace(self, job=job, **jax.tree.map(lambda rows: rows[picked], results))
 
     def map_sizes(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(n, *arguments)` once for each sample size, as an argument to `map`."""
