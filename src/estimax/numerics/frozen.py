@@ -84,12 +84,11 @@ class FrozenFunction:
         for number, (old, new) in enumerate(zip(then.constants, now.constants, strict=True)):
             if _is_same(old, new):
                 continue
-            if len(constants) != len(now.constants) or old.shape != new.shape:
+            place = _counterpart(number, now, trace.reading)
+            if place is None or old.shape != new.shape:
                 raise self._changed()
-            if not _is_same(constants[number], new.astype(constants[number].dtype)):
-                raise self._changed()
-            constants[number] = old.astype(constants[number].dtype)
-            trace.set_constant(number, constants[number])
+            constants[place] = old.astype(constants[place].dtype)
+            trace.set_constant(place, constants[place])
         return Reading(trace.reading.steps, tuple(constants))
 
     def _changed(self) -> RuntimeError:
@@ -114,5 +113,19 @@ def like_key() -> jax.ShapeDtypeStruct:
     return jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32"))
 
 
+def _counterpart(number: int, reading: Reading, other: Reading) -> int | None:
+    """Where a constant stands in a reading of the same moment for other arguments, if clear."""
+    value = reading.constants[number]
+    here, there = (
+        [i for i, x in enumerate(each.constants) if _is_same(x, value)] for each in (reading, other)
+    )
+    if len(here) == len(there):
+        return there[here.index(number)]
+    return number if number in there and len(reading.constants) == len(other.constants) else None
+
+
 def _is_same(first: np.ndarray, second: np.ndarray) -> bool:
+    """Floats are compared in the precision of the first."""
+    if first.dtype.kind == second.dtype.kind == "f":
+        second = second.astype(first.dtype)
     return first.shape == second.shape and first.tobytes() == second.tobytes()

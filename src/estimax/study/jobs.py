@@ -11,6 +11,7 @@ from estimax.study import grid
 from estimax.study.choosing import Plan, plan_for
 from estimax.study.data_table import with_sample_size
 from estimax.study.fitting import needs_observations
+from estimax.study.freezing import with_frozen_code
 from estimax.study.packing import CODE, pack
 from estimax.study.route import Job, Route
 from estimax.study.scenario import Scenario
@@ -34,7 +35,7 @@ class _Packed(NamedTuple):
 
 def prepare(study: Study, where: Callable[[dict[str, Any]], bool] = lambda _: True) -> list[Job]:
     """The study's cells, in order. With `where`, only those whose labels it accepts."""
-    data, methods = study.parsed()
+    data, methods = with_frozen_code(*study.parsed())
     stated = {name.lower() for name in study.data}
     columns = [name for name in data if name.lower() in stated - {"family", "generator"}]
     settings = [
