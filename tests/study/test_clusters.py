@@ -69,7 +69,7 @@ def test_users_code_travels_to_the_workers(client):
 
 
 def test_workers_of_another_version_are_refused(client, monkeypatch):
-    monkeypatch.setattr(cluster, "version", lambda _: "0.0.1")
+    monkeypatch.setattr(cluster, "current_versions", lambda: {"estimax": "0.0.1", "jax": "0"})
     with pytest.raises(ValueError, match=r"a Dask worker has estimax .* this process has 0\.0\.1"):
         ex.run_study(coins(), client=client)
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 import jax
@@ -10,7 +9,7 @@ import jax
 from estimax.batch.devices import choose_devices
 from estimax.study.executors import Finished, as_finished
 from estimax.study.ledger import Piece
-from estimax.study.provenance import MATCHING_PACKAGES
+from estimax.study.provenance import MATCHING_PACKAGES, current_versions
 from estimax.study.units import Unit, run_unit
 
 _UNITS_IN_FLIGHT = 256
@@ -25,7 +24,7 @@ class DaskExecutor:
         self.description = "Dask workers"
 
     def run(self, units: Sequence[Unit]) -> Finished:
-        expected = {package: version(package) for package in MATCHING_PACKAGES}
+        expected = {package: current_versions()[package] for package in MATCHING_PACKAGES}
         window = max(_UNITS_IN_FLIGHT, 2 * sum(self._client.nthreads().values()))
 
         def submit(unit: Unit) -> Any:
@@ -52,7 +51,7 @@ def _run_on_worker(unit: bytes, expected: dict[str, str], device: str | None) ->
     import cloudpickle
 
     for package, wanted in expected.items():
-        if (found := version(package)) != wanted:
+        if (found := current_versions()[package]) != wanted:
             raise ValueError(
                 f"a Dask worker has {package} {found}, but this process has {wanted}. "
                 "Install the same versions everywhere."

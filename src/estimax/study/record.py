@@ -89,7 +89,7 @@ def _cause(held: Record, new: Record) -> str:
     return f"changed: {', '.join(changed)}" if changed else "its code has changed"
 
 
-def _settings(config: Mapping[str, Any]) -> dict[str, object]:
+def _settings(config: Mapping[str, Any]) -> Mapping[str, object]:
     """What decides the cells. It is text, so that another order of the methods shows too."""
     texts = {key: repr(value) for key, value in config.items() if key not in _MAY_GROW}
     return texts | {"replications": config["replications"] == "exact"}
