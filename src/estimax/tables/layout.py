@@ -18,6 +18,7 @@ from estimax.tables.text import folded, quoted
 
 # Where several fit, there is one column, and a comma in it is more likely a decimal mark.
 DELIMITERS = "\t;|,"
+SAMPLE_ROWS = 20
 _UNIT = re.compile(r"[(\[].*[)\]]")
 _SPACED_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}( \d{3})+(\.\d+)?")
 
@@ -104,7 +105,8 @@ def _likeliest(splits: dict[str, Rows]) -> list[str]:
 def _score(rows: Rows) -> tuple[int, bool]:
     """How many numbers the usual row has, and whether it has nothing else."""
     width = usual_width(rows)
-    numbers = usual_width([list(filter(is_number, row)) for row in rows if len(row) == width])
+    sample = [row for row in rows if len(row) == width][-SAMPLE_ROWS:]
+    numbers = usual_width([list(filter(is_number, row)) for row in sample])
     return numbers, numbers == width
 
 
