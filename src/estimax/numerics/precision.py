@@ -11,6 +11,9 @@ import numpy as np
 
 from estimax.numerics.forks import require_own_process
 
+cache_epoch = jax.make_user_context()
+"""Part of the key of each of JAX's caches. Under a new value, they all miss."""
+
 
 def is_traced(tree: Any) -> bool:
     """Whether any leaf of `tree` belongs to a running `jit`, `vmap` or `grad`."""
@@ -30,7 +33,7 @@ def require_float64(caller: str) -> None:
 def concrete_float64() -> Iterator[None]:
     """The scope for computing on concrete values: in 64-bit mode, and outside any trace."""
     require_own_process()
-    with jax.enable_x64(), jax.core.eval_context():
+    with jax.enable_x64(), jax.core.eval_context(), cache_epoch(None):
         yield
 
 

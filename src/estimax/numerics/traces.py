@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.core
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxpr_as_fun
 from jax.extend.linear_util import WrappedFun
 
 from estimax.numerics.compiler import tiles_are_wide
+from estimax.numerics.precision import cache_epoch
 
 _LIBRARIES = [
     f"{folder}{os.sep}" for folder in (Path(jax.__file__).parent, Path(__file__).parents[1])
@@ -23,8 +25,7 @@ _LIBRARIES = [
 _RULE_ORDERS = 3
 """The derivatives for which a user's `custom_jvp` rule is traced at once. JAX would wait."""
 
-_cache_epoch, _epochs = jax.make_user_context(), itertools.count()
-"""Part of the key of each of JAX's trace caches. Under a new value, they all miss."""
+_epochs = itertools.count()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Trace:
         self._record(function, signature)
         if self._has_own_parts:
             # JAX caches the trace of a jitted helper or a loop's body, with the values it read.
-            with _cache_epoch(next(_epochs)):
+            with cache_epoch(next(_epochs)):
                 self._record(function, signature)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -94,7 +95,7 @@ class Trace:
         elif _is_key(holder[place]):
             with jax.core.eval_context():
                 holder[place] = jax.random.wrap_key_data(
-                    value, impl=jax.random.key_impl(holder[place])
+                    jnp.asarray(value), impl=jax.random.key_impl(holder[place])
                 )
         else:
             holder[place] = value
@@ -142,7 +143,7 @@ class Trace:
         for value in step.params.values():
             for part in value if isinstance(value, tuple) else [value]:
                 if isinstance(part, Jaxpr | ClosedJaxpr):
-                    jaxpr = getattr(part, "jaxpr", part)
+                    jaxpr: Any = getattr(part, "jaxpr", part)
                     is_own |= not any(x in jaxpr.debug_info.func_src_info for x in _LIBRARIES)
                     yield from self._describe(jaxpr, getattr(part, "consts", []), orders)
                 elif isinstance(part, WrappedFun):
@@ -178,7 +179,7 @@ def _is_array(leaf: Any) -> bool:
 
 
 def _is_key(value: Any) -> bool:
-    return isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def _in_order(value: Any) -> Any:
