@@ -209,7 +209,8 @@ def _estimate(estimator: Callable[..., Any], *arguments: Any) -> Any:
 
 @functools.partial(jax.jit, static_argnames="solver")
 def _maximize(problem: Problem, solver: Solver) -> Estimate:
-    return maximize(problem.objective(), solver, problem.start)[0]
+    estimate, _ = maximize(problem.objective(), solver, problem.start)
+    return estimate._replace(cov=estimate.plain_cov(problem.model.supports))
 
 
 def _fitted(problem: Problem) -> Fitted:

@@ -110,3 +110,13 @@ def test_censoring_below_the_support_carries_no_information(name):
     if name == "weibull":
         for limit in jax.tree.leaves(fit.interval("sandwich")):
             assert limit[0] == pytest.approx(limit[1], 1e-7)
+
+
+@slow
+@pytest.mark.parametrize("name", ["normal", "log_normal", "logistic", "weibull"])
+def test_constant_data_with_censored_ties(name):
+    x = np.array([[2, 2, 2], [2, 2, 1], [1e9] * 3, [0.1] * 3])
+    fit, plain = ex.fit_mle(name, x, censored=[0, 0, 1]), ex.fit_mle(name, x[:, :2])
+    assert fit.status.tolist() == plain.status.tolist()
+    for parameter, values in plain.params.items():
+        assert_allclose(fit.params[parameter], values, 1e-9)

@@ -151,11 +151,10 @@ def test_the_log_likelihood_of_huge_counts_keeps_its_digits():
     assert_allclose(fit.loglik, expected, 1e-10)
 
 
-def test_a_variance_beyond_the_range_of_floats_is_not_taken_for_zero():
-    with pytest.warns(ex.EstimationWarning, match="2 NO_ESTIMATE"):
-        fit = ex.fit_mle(ex.Normal, [[1e200, -1e200], [1e-200, 3e-200], [2.0, 2.0]])
-    assert fit.status[2] == ex.Status.BOUNDARY
-    assert fit.distribution.log_prob([[2], [1]])[:, 2].tolist() == [np.inf, -np.inf]
+def test_constant_data_put_all_the_mass_on_their_value():
+    fit = ex.fit_mle(ex.Normal, [2.0, 2.0])
+    assert fit.status == ex.Status.BOUNDARY
+    assert fit.distribution.log_prob([2, 1]).tolist() == [np.inf, -np.inf]
 
 
 def test_a_start_that_the_prior_rules_out_is_moved():

@@ -169,4 +169,4 @@ def _fit(problem: Problem, solver: Static) -> tuple[Estimate, Likelihood | None,
 
 
 def _covariance(fitted: Fitted) -> Array:
-    return fitted.estimate.cov
+    return fitted.estimate.plain_cov(fitted.objective.likelihood.model.supports)

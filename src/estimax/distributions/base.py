@@ -142,7 +142,7 @@ class Distribution(eqx.Module):
 
     @_public
     def std(self) -> Any:
-        return jnp.sqrt(self._over_batch(self._variance()))
+        return self._over_batch(self._std())
 
     @_public
     def mode(self) -> Any:
@@ -202,6 +202,10 @@ class Distribution(eqx.Module):
 
     @abc.abstractmethod
     def _mode(self) -> Array: ...
+
+    def _std(self) -> Array:
+        """A family with a unit gives this directly, since its variance may not fit a float."""
+        return jnp.sqrt(self._variance())
 
     def _cdf(self, x: Array) -> Array:
         raise NotImplementedError(f"{type(self).__name__} has no CDF: it is not scalar.")

@@ -5,7 +5,7 @@ from jax import Array
 
 from estimax.distributions.base import Distribution, parameter, power_law_edge
 from estimax.numerics import random
-from estimax.numerics.elementary import log, log1p
+from estimax.numerics.elementary import log, log1p, reciprocal
 from estimax.numerics.gamma_functions import log_beta
 from estimax.numerics.incomplete_beta import beta_cdf, beta_sf
 from estimax.numerics.quantiles import beta_quantile
@@ -24,7 +24,9 @@ class BetaPrime(Distribution):
     support: ClassVar[Support] = POSITIVE
 
     def log_density(self, x: Array) -> Array:
-        powers = -self.a * log1p(self.scale / x) - self.b * log1p(x / self.scale)
+        powers = -self.a * log1p(self.scale * reciprocal(x)) - self.b * log1p(
+            x * reciprocal(self.scale)
+        )
         return powers - log(x) - log_beta(self.a, self.b)
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
@@ -49,6 +51,9 @@ class BetaPrime(Distribution):
     def _variance(self) -> Array:
         relative = (self.a + self.b - 1) / (self.a * (self.b - 2))
         return jnp.where(self.b <= 2, jnp.inf, self._mean() ** 2 * relative)
+
+    def _std(self) -> Array:
+        return self.scale * jnp.sqrt(BetaPrime.of(a=self.a, b=self.b, scale=1.0)._variance())
 
     def _mode(self) -> Array:
         return self.scale * jnp.maximum(self.a - 1, 0) / (self.b + 1)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from estimax.distributions.base import Params
-from estimax.distributions.family import ClosedForm, Family
+from estimax.distributions.family import ClosedForm, Family, correlation_of
 from estimax.numerics.elementary import xlogy
 from estimax.numerics.saddle_point import deviance
 
@@ -31,7 +31,7 @@ def sum_categories(terms: Array) -> Array:
 def share_estimate(p: Array, total: Array) -> ClosedForm:
     """Shares of `total` trials, with their multinomial covariance."""
     covariance = (jnp.diag(p) - jnp.outer(p, p)) / total
-    return ClosedForm({"p": p}, {"p": p * (1 - p) / total}, covariance)
+    return ClosedForm({"p": p}, {"p": jnp.sqrt(p * (1 - p) / total)}, correlation_of(covariance))
 
 
 class CategoryFamily(Family):

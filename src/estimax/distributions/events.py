@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from estimax.distributions.base import Params
@@ -27,4 +28,4 @@ class RateFamily(Family):
     @classmethod
     def closed_form(cls, summary: Events, fixed: Params) -> ClosedForm:
         rate = summary.events / summary.exposure
-        return ClosedForm({"rate": rate}, {"rate": rate / summary.exposure})
+        return ClosedForm({"rate": rate}, {"rate": jnp.sqrt(summary.events) / summary.exposure})

@@ -40,6 +40,9 @@ class Exponential(RateFamily):
     def _variance(self) -> Array:
         return 1 / self.rate**2
 
+    def _std(self) -> Array:
+        return self._mean()
+
     def _mode(self) -> Array:
         return 0 * self.rate
 

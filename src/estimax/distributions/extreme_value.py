@@ -45,6 +45,10 @@ class ExtremeValues(NamedTuple):
             y, log_weights, origin, sample.n, sample.uncensored.n, exact.sum(y.values)
         )
 
+    def in_units_of(self, unit: Array) -> "ExtremeValues":
+        y = self.y.holding(self.y.values * self.y.narrow(1 / unit))
+        return self._replace(y=y, total=self.total * (1 / unit))
+
     def _sum_exp(self, rate: Array) -> Array:
         terms = jnp.exp(self.y.narrow(rate) * self.y.values + self.log_weights)
         return Sample(terms).sum(terms)

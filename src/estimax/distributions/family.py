@@ -14,14 +14,20 @@ SLACK = 3.0
 
 
 class ClosedForm(NamedTuple):
-    """An exact maximum, with the variance of each parameter's estimate."""
+    """An exact maximum, with the standard error of each parameter's estimate."""
 
     params: Params
-    variances: Params
-    covariance: Array | None = None
+    stderr: Params
+    correlation: Array | None = None
     """Over all the parameters' elements in order. None when the estimates are uncorrelated."""
     loglik: Array | None = None
     """If it is known without another pass over the data."""
+
+
+def correlation_of(covariance: Array) -> Array:
+    """NaN for an element that does not vary."""
+    inverse = 1 / jnp.sqrt(jnp.diagonal(covariance))
+    return inverse[:, None] * covariance * inverse[None, :]
 
 
 class Start(NamedTuple):
@@ -60,6 +66,10 @@ class Family(Distribution):
     def log_likelihood(self, summary: Any) -> Array:
         """The log-likelihood of the data behind `summary`, with all constants."""
         return summary.sum(self.over(summary).log_density(summary.values))
+
+    def units(self) -> Params:
+        """The step in which to move each parameter on the real line, where 1 may not do."""
+        return {}
 
     def localize(self, summary: Any) -> Any:
         """A summary that is cheaper to differentiate, and right to second order at this member."""

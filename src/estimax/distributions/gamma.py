@@ -26,7 +26,7 @@ class LogMoments(NamedTuple):
     def of(sample: Sample, centre: float = 1.0) -> "LogMoments":
         """Elementwise for vector observations. With none, the mean is given as `centre`."""
         n = sample.n
-        mean = jnp.where(n > 0, sample.moments()[0], centre)
+        mean = jnp.where(n > 0, sample.mean_and_std()[0], centre)
         gap = sample.average(log_excess(sample.values, sample.narrow(mean)))
         return LogMoments(n, mean, jnp.where(n > 0, gap, 0))
 
@@ -64,6 +64,9 @@ class Gamma(Family):
     def _variance(self) -> Array:
         return self.shape / self.rate**2
 
+    def _std(self) -> Array:
+        return jnp.sqrt(self.shape) / self.rate
+
     def _mode(self) -> Array:
         return jnp.maximum(self.shape - 1, 0) / self.rate
 
@@ -79,7 +82,7 @@ class Gamma(Family):
         if "shape" not in fixed:
             return None
         rate = fixed["shape"] / summary.mean
-        return ClosedForm({"rate": rate}, {"rate": rate**2 / (summary.n * fixed["shape"])})
+        return ClosedForm({"rate": rate}, {"rate": rate / jnp.sqrt(summary.n * fixed["shape"])})
 
     @classmethod
     def guess(cls, summary: LogMoments, fixed: Params) -> Params:

@@ -9,8 +9,9 @@ from estimax.distributions.exponential import cumulative_hazard
 from estimax.distributions.extreme_value import CERTAIN_LOG_HAZARD, ExtremeValues
 from estimax.distributions.location_scale import LocationScale
 from estimax.distributions.sample import Sample
-from estimax.numerics.elementary import log, log1mexp
+from estimax.numerics.elementary import log, log1mexp, reciprocal
 from estimax.numerics.supports import NON_NEGATIVE, REAL
+from estimax.numerics.units import unit_of
 
 
 class Gumbel(LocationScale):
@@ -44,12 +45,13 @@ class Gumbel(LocationScale):
         return ExtremeValues.of(sample.holding(sample.narrow(least) - sample.values), least)
 
     def log_likelihood(self, summary: ExtremeValues) -> Array:
-        return summary.log_likelihood(1 / self.scale, summary.origin - self.loc)
+        return summary.log_likelihood(reciprocal(self.scale), summary.origin - self.loc)
 
     @classmethod
     def guess(cls, summary: ExtremeValues, fixed: Params) -> Params:
         if "scale" in fixed:
             return {"loc": summary.origin - summary.best_offset(1 / fixed["scale"])}
-        rate, offset = summary.best_rate_and_offset()
-        scale, offset = (jnp.where(summary.total < 0, x, 0) for x in (1 / rate, offset))
+        unit = unit_of(summary.total)
+        rate, offset = summary.in_units_of(unit).best_rate_and_offset()
+        scale, offset = (jnp.where(summary.total < 0, unit * x, 0) for x in (1 / rate, offset))
         return {"loc": summary.origin - offset, "scale": scale}

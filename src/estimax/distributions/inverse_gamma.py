@@ -8,7 +8,7 @@ from estimax.distributions.family import ClosedForm, Family
 from estimax.distributions.gamma import Gamma, LogMoments
 from estimax.distributions.sample import Sample
 from estimax.distributions.transformed import Transformed
-from estimax.numerics.elementary import expm1, log, log1mexp
+from estimax.numerics.elementary import expm1, log, log1mexp, reciprocal
 from estimax.numerics.gamma_functions import log_rising_ratio
 from estimax.numerics.incomplete_gamma import gamma_sf
 from estimax.numerics.supports import POSITIVE, Support
@@ -28,10 +28,10 @@ class InverseGamma(Family):
         return Gamma.of(shape=self.shape, rate=self.scale)
 
     def log_density(self, x: Array) -> Array:
-        return self.reciprocal.log_density(1 / x) - 2 * log(x)
+        return self.reciprocal.log_density(reciprocal(x)) - 2 * log(x)
 
     def _log_survival(self, x: Array) -> Array:
-        return log1mexp(self.reciprocal._log_survival(1 / x))
+        return log1mexp(self.reciprocal._log_survival(reciprocal(x)))
 
     def tail_quantile(self, tail: Array, upper: Array | bool) -> Array:
         return 1 / self.reciprocal.tail_quantile(tail, jnp.logical_not(upper))
@@ -48,6 +48,9 @@ class InverseGamma(Family):
     def _variance(self) -> Array:
         return self._mean() ** 2 / jnp.maximum(self.shape - 2, 0)
 
+    def _std(self) -> Array:
+        return self._mean() / jnp.sqrt(jnp.maximum(self.shape - 2, 0))
+
     def _mode(self) -> Array:
         return self.scale / (self.shape + 1)
 
@@ -62,7 +65,7 @@ class InverseGamma(Family):
     @classmethod
     def closed_form(cls, summary: LogMoments, fixed: Params) -> ClosedForm | None:
         exact = Gamma.closed_form(summary, _swapped(fixed))
-        return exact and ClosedForm(_swapped(exact.params), _swapped(exact.variances))
+        return exact and ClosedForm(_swapped(exact.params), _swapped(exact.stderr))
 
     @classmethod
     def guess(cls, summary: LogMoments, fixed: Params) -> Params:

@@ -43,8 +43,8 @@ class Laplace(LocationScale):
     def closed_form(cls, summary: Sample, fixed: Params) -> ClosedForm:
         loc = fixed["loc"] if "loc" in fixed else median(summary)
         scale = fixed.get("scale", summary.average(jnp.abs(summary.values - summary.narrow(loc))))
-        variance = scale**2 / summary.n
-        return ClosedForm({"loc": loc, "scale": scale}, {"loc": variance, "scale": variance})
+        stderr = scale / jnp.sqrt(summary.n)
+        return ClosedForm({"loc": loc, "scale": scale}, {"loc": stderr, "scale": stderr})
 
 
 class _RoundedLaplace(Laplace):

@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from estimax.distributions.base import Params
 from estimax.distributions.family import Family
 from estimax.numerics import random
-from estimax.numerics.elementary import log
+from estimax.numerics.elementary import log, reciprocal
 from estimax.numerics.supports import REAL, Support
+from estimax.numerics.units import unit_of
 
 
 class LocationScale(Family):
@@ -45,9 +47,12 @@ class LocationScale(Family):
     def _standard_mode(self) -> Array | float:
         return 0.0
 
+    def units(self) -> Params:
+        return {"loc": unit_of(self.location_and_scale[1])}
+
     def _standardize(self, x: Array) -> Array:
         loc, scale = self.location_and_scale
-        return (x - loc) * (1 / scale)
+        return (x - loc) * reciprocal(scale)
 
     def _place(self, z: Array | float) -> Array:
         loc, scale = self.location_and_scale
@@ -81,6 +86,9 @@ class LocationScale(Family):
 
     def _variance(self) -> Array:
         return self.location_and_scale[1] ** 2 * self._standard_moments()[1]
+
+    def _std(self) -> Array:
+        return self.location_and_scale[1] * jnp.sqrt(self._standard_moments()[1])
 
     def _mode(self) -> Array:
         return self._place(self._standard_mode())

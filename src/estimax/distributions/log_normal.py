@@ -29,6 +29,9 @@ class LogNormal(Exponentiated, Family):
     def _variance(self) -> Array:
         return self._mean() ** 2 * expm1(self.sigma**2)
 
+    def _std(self) -> Array:
+        return self._mean() * jnp.sqrt(expm1(self.sigma**2))
+
     def _mode(self) -> Array:
         return jnp.exp(self.mu - self.sigma**2)
 
@@ -36,8 +39,8 @@ class LogNormal(Exponentiated, Family):
     def summarize(cls, sample: Sample) -> Moments:
         # Logs relative to the data's own size keep a tiny spread around a large mean.
         size = sample.narrow(jnp.where(sample.n > 0, sample.average(sample.values), 1))
-        n, mean, variance = Normal.summarize(sample.holding(log_ratio(sample.values, size)))
-        return Moments(n, mean + log(size.astype(float)), variance)
+        n, mean, std = Normal.summarize(sample.holding(log_ratio(sample.values, size)))
+        return Moments(n, mean + log(size.astype(float)), std)
 
     def log_likelihood(self, summary: Moments) -> Array:
         return self.base.log_likelihood(summary) - summary.n * summary.mean

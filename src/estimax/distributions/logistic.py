@@ -30,6 +30,6 @@ class Logistic(LocationScale):
 
     @classmethod
     def guess(cls, summary: Sample, fixed: Params) -> Params:
-        loc = fixed.get("loc", summary.moments()[0])
+        loc = fixed.get("loc", summary.mean_and_std()[0])
         distance = summary.average(jnp.abs(summary.values - summary.narrow(loc)))
         return {"loc": loc, "scale": distance / math.log(4)}

@@ -9,6 +9,7 @@ from jax import Array, lax
 from estimax.numerics.bits import from_rank, to_rank
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import unit_of
 
 _LONGEST_NARROW_SUM = 2048
 """Beyond this many terms, a running sum in float32 would lose more than its terms do."""
@@ -57,11 +58,9 @@ class Sample(eqx.Module):
         return self if self.censored is None else replace(self.only(~self.censored), censored=None)
 
     def censored_below(self, support: Support) -> Array:
-        """Which observations say only that the value is above one that all of `support` exceeds."""
+        """Which observations are censored at or below the lower edge of `support`."""
         assert self.censored is not None
-        has_mass_on_edge = support.integer and support.closed_below
-        edge = support.lower
-        return self.censored & (self.values < edge if has_mass_on_edge else self.values <= edge)
+        return self.censored & (self.values <= support.lower)
 
     def holding(self, values: Array) -> Self:
         """The same observations, transformed to `values`."""
@@ -107,23 +106,28 @@ class Sample(eqx.Module):
         value = jnp.asarray(value, self.values.dtype)
         return value[None] if value.ndim else value
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and the variance with divisor n. Both are exact for constant data.
-
-        The variance is NaN if it is too large or too small for a float.
-        """
-        limits = jnp.finfo(self.values.dtype)
+    def mean_and_std(self) -> tuple[Array, Array]:
+        """With divisor n. Both are exact for constant data."""
         rough = self.average(self.values).astype(self.values.dtype)
         deviations = self.values - self.narrow(rough)
-        correction, square = self.average(deviations), self.average(deviations**2)
-        variance = square - correction**2
-        variance = jnp.where(variance <= 1e3 * limits.eps * square, 0, variance)
-        has_underflowed = (
-            (square == 0) & (rough != 0) & (abs(rough) < limits.tiny**0.5 / limits.eps)
-        )
-        return rough + correction, jnp.where(
-            has_underflowed | (square == jnp.inf), jnp.nan, variance
-        )
+        correction, (square, unit) = self.average(deviations), self._mean_square(deviations)
+        variance = square - (correction * (1 / unit)) ** 2
+        is_rounding = variance <= 1e3 * jnp.finfo(self.values.dtype).eps * square
+        return rough + correction, unit * jnp.sqrt(jnp.where(is_rounding, 0, variance))
+
+    def root_mean_square(self, terms: Array) -> Array:
+        square, unit = self._mean_square(terms)
+        return unit * jnp.sqrt(square)
+
+    def _mean_square(self, terms: Array) -> tuple[Array, Array]:
+        """In a unit in which it fits a float, and that unit."""
+        unit = unit_of(self.average(jnp.abs(terms)))
+        return self.average((terms * self.narrow(1 / unit)) ** 2), unit
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the variance, for data whose squares fit a float."""
+        mean, std = self.mean_and_std()
+        return mean, std**2
 
     def ranked(self, rank: Array) -> Array:
         """The least value with a weight of `rank` at or below it, without the cost of sorting."""

@@ -40,4 +40,4 @@ class CoinFamily(Family):
     @classmethod
     def closed_form(cls, summary: Successes, fixed: Params) -> ClosedForm:
         p, q = summary.successes / summary.trials, summary.failures / summary.trials
-        return ClosedForm({"p": p}, {"p": p * q / summary.trials})
+        return ClosedForm({"p": p}, {"p": jnp.sqrt(p * q / summary.trials)})

@@ -54,6 +54,9 @@ class Weibull(Family):
     def _variance(self) -> Array:
         return self.scale**2 * power_variance(1 / self.shape) / self.shape**2
 
+    def _std(self) -> Array:
+        return self.scale * jnp.sqrt(power_variance(1 / self.shape)) / self.shape
+
     def _mode(self) -> Array:
         return self._at_hazard(jnp.maximum(1 - 1 / self.shape, 0))
 

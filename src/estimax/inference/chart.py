@@ -18,6 +18,7 @@ from estimax.numerics.linalg import Factor, Matrix, subtract, transform
 from estimax.numerics.reflections import Reflection
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import unit_of
 from estimax.numerics.vector import Vector
 
 
@@ -38,6 +39,8 @@ class Chart:
     """
     bases: dict[str, Array]
     """See `Likelihood.bases`."""
+    units: Params
+    """See `Likelihood.units`."""
     reflections: tuple[Reflection, ...] = ()
     """Applied, last first, to a position before the bases are."""
 
@@ -56,7 +59,10 @@ class Chart:
             values = Vector.of(*(start[name] for name in supports))
             leader = _first_largest(values)
             frozen &= leader | (values < values.max())
-        chart = Chart(supports, anchor | objective.fixed, frozen, leader, objective.bases)
+        anchor |= objective.fixed
+        linear = [name for name, support in supports.items() if support.is_real_line]
+        units = {k: unit for k, unit in objective.likelihood.units(anchor).items() if k in linear}
+        chart = Chart(supports, anchor, frozen, leader, objective.bases, units)
         for name, index in objective.held:
             element = jnp.arange(len(start[name])) == index
             axis = chart.vector(dict.fromkeys(supports, False) | {name: element})
@@ -76,6 +82,7 @@ class Chart:
             return vector.where(axis, values, 0.0).sum()
 
         row = vector.where(self.frozen, 0.0, Vector.of(jax.grad(element)(self.origin.array)))
+        row = row / unit_of(abs(row).max())
         reflection = jax.lax.optimization_barrier(Reflection.onto(axis, row))
         return dataclasses.replace(self, reflections=(*self.reflections, reflection))
 
@@ -97,7 +104,8 @@ class Chart:
     def magnitude(self) -> Vector:
         """The rounding error of each coordinate, in units of the machine precision."""
         in_bases = {k: self.anchor[k] / jnp.diagonal(basis) for k, basis in self.bases.items()}
-        anchor = self.vector({name: self.anchor[name] for name in self.supports} | in_bases)
+        in_units = {name: self.anchor[name] / unit for name, unit in self.units.items()}
+        anchor = self.vector({k: self.anchor[k] for k in self.supports} | in_bases | in_units)
         return vector.where(self.is_logarithmic, 1.0, abs(anchor))
 
     def _reflected(self, position: Vector) -> Vector:
@@ -115,6 +123,7 @@ class Chart:
             size = math.prod(jnp.shape(params[name]))
             step = position[first : first + size] if support.rank else position[first]
             step = transform(self.bases[name], step) if name in self.bases else step
+            step = step * self.units[name] if name in self.units else step
             params[name] = support.move(params[name], step)
             first += size
         return params

@@ -183,7 +183,10 @@ def _summit(objective: Objective, chart: Chart, start: Params, state: NewtonStat
     found = jnp.where(on_edge, Status.BOUNDARY.value, Status.OK.value)
     is_missing = (ending == Ending.RIDGE.value) | ~is_allowed
     is_missing |= objective.likelihood.is_past_every_peak(inside)
-    is_verified = at_peak | ((on_plateau | has_escaped) & on_edge)
+    # With a scale held at zero, the best location can lie within the last digit of the start.
+    is_pinned = (chart.frozen | (abs(best.step) < chart.magnitude * 1e-17)).all()
+    is_pinned &= jnp.isfinite(best.loss)
+    is_verified = at_peak | ((on_plateau | has_escaped | is_pinned) & on_edge)
     status = jnp.where(is_verified, found, Status.NOT_CONVERGED.value)
     status = jnp.where(is_missing, Status.NO_ESTIMATE.value, status)
 

@@ -81,9 +81,9 @@ def _add_gamma_draws(prior: Gamma, data: LogMoments, fixed: Params) -> Gamma:
 
 
 def _learn_mean(prior: Normal, data: Moments, fixed: Params) -> Normal:
-    gain = data.n * (prior.sigma / fixed["sigma"]) ** 2
-    mu = _blend(prior.mu, 1.0, data.mean, gain)
-    return Normal.of(mu=mu, sigma=prior.sigma / jnp.sqrt(1 + gain))
+    ratio = jnp.sqrt(data.n) * (prior.sigma / fixed["sigma"])
+    mu = _blend(prior.mu, 1.0, data.mean, ratio**2)
+    return Normal.of(mu=mu, sigma=prior.sigma / jnp.hypot(1, ratio))
 
 
 def _learn_variance(prior: InverseGamma, data: Moments, fixed: Params) -> InverseGamma:

@@ -16,7 +16,8 @@ from estimax.inference.starts import starting_points
 from estimax.numerics.derivatives import MOST_NESTED
 from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
-from estimax.numerics.vector import select
+from estimax.numerics.units import norm, unit_of
+from estimax.numerics.vector import Vector, select
 
 _MOST_NEWTON_COORDINATES = 100
 
@@ -58,15 +59,26 @@ def _from_closed_form(objective: Objective, exact: ClosedForm) -> Estimate:
     status = jnp.where(on_edge, Status.BOUNDARY.value, Status.OK.value)
     loglik = objective.likelihood(params) if exact.loglik is None else exact.loglik
     status = jnp.where(inside, status, Status.NO_ESTIMATE.value)
+    if objective.prior is not None or objective.bases:
+        # A conjugate mode or a least-squares fit is infinite only by overflow.
+        has_overflowed = Vector.map(jnp.isinf, Vector.of(*params.values())).any()
+        status = jnp.where(has_overflowed, Status.NOT_CONVERGED.value, status)
     return _estimate(objective, exact._replace(params=params), loglik, status)
 
 
 def _from_summit(objective: Objective, summit: Summit) -> Estimate:
     names, blocks = objective.likelihood.model.supports, summit.spread
-    variances = {k: sum((jnp.sum(b[k] ** 2, 0) for b in blocks), jnp.zeros(())) for k in names}
-    table = jnp.block([[block[k].reshape(len(block[k]), -1) for k in names] for block in blocks])
-    peak = ClosedForm(summit.params, variances, table.T @ table)
+    stderr = {name: norm([block[name] for block in blocks]) for name in names}
+    shares = [[block[k] / stderr[k][None] for k in names] for block in blocks]
+    table = jnp.block([[share.reshape(len(share), -1) for share in row] for row in shares])
+    peak = ClosedForm(summit.params, stderr, table.T @ table)
     return _estimate(objective, peak, summit.loglik, summit.status)
+
+
+def _has_spread(objective: Objective, stderr: Params) -> Array:
+    """False if a standard error lies beyond the range of floats."""
+    free = Vector.of(*(stderr[name] for name in objective.free))
+    return ((free > 0) & (free < jnp.inf)).all() | objective.is_degenerate
 
 
 def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Array) -> Estimate:
@@ -76,26 +88,28 @@ def _estimate(objective: Objective, peak: ClosedForm, loglik: Array, status: Arr
         params, loglik, status = select(limit.holds, at_limit, (peak.params, loglik, status))
         peak = peak._replace(params=params)
     if objective.prior is None:
+        is_lost = (status == Status.OK.value) & ~_has_spread(objective, peak.stderr)
+        status = jnp.where(is_lost, Status.NOT_CONVERGED.value, status)
         status = jnp.where(likelihood.n > 0, status, Status.NO_ESTIMATE.value)
     status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value)
     status = lax.optimization_barrier(status)
     # A density that has collapsed onto the data is infinite there.
     loglik = jnp.where((status == Status.BOUNDARY.value) & jnp.isnan(loglik), jnp.inf, loglik)
 
-    def variance(name: str, value: Array) -> Array:
+    def stderr_of(name: str, value: Array) -> Array:
         if name not in free:
             return jnp.zeros_like(value)
         at_limit = jnp.where(jnp.isinf(value), jnp.inf, 0)
-        return jnp.where(free[name].at_edge(value), at_limit, peak.variances[name])
+        return jnp.where(free[name].at_edge(value), at_limit, peak.stderr[name])
 
     params = {name: jnp.asarray(peak.params[name], float) for name in likelihood.model.supports}
-    variances = {name: variance(name, value) for name, value in params.items()}
-    diagonal = jnp.concatenate([jnp.ravel(value) for value in variances.values()])
-    cov = jnp.diag(diagonal)
-    if peak.covariance is not None:
-        varies = (diagonal > 0) & (diagonal < jnp.inf)
-        cov = jnp.where(varies[:, None] & varies[None, :], peak.covariance, cov)
-    stderr = {name: jnp.sqrt(value) for name, value in variances.items()}
+    stderr = {name: stderr_of(name, value) for name, value in params.items()}
+    sizes = jnp.concatenate([jnp.ravel(value / unit_of(value)) for value in stderr.values()])
+    cov = jnp.diag(sizes**2)
+    if peak.correlation is not None:
+        varies = (sizes > 0) & (sizes < jnp.inf)
+        full = sizes[:, None] * sizes[None, :] * peak.correlation
+        cov = jnp.where(varies[:, None] & varies[None, :], full, cov)
     is_valid, status = status <= Status.BOUNDARY, status.astype(jnp.int8)
     numbers = params, stderr, cov, loglik
     params, stderr, cov, loglik = jax.tree.map(lambda x: jnp.where(is_valid, x, jnp.nan), numbers)

@@ -1,5 +1,6 @@
 """The function that an estimator maximises, and the result."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import equinox as eqx
@@ -13,6 +14,7 @@ from estimax.models.base import Likelihood
 from estimax.numerics.status import Status
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import unit_of
 
 
 class Estimate(NamedTuple):
@@ -23,7 +25,7 @@ class Estimate(NamedTuple):
     stderr: Params
     """From the curvature at the maximum: 0 if fixed or on a finite edge, inf on an infinite one."""
     cov: Array
-    """Over all the parameters' elements, in order."""
+    """Over all the parameters' elements, in order, each measured in its entry of `units`."""
     loglik: Array
     n: Array
     status: Array
@@ -31,6 +33,15 @@ class Estimate(NamedTuple):
     @property
     def is_valid(self) -> Array:
         return self.status <= Status.BOUNDARY
+
+    def units(self, names: Iterable[str]) -> Array:
+        """For each element of the parameters: 1, unless its variance might not fit a float."""
+        return unit_of(jnp.concatenate([jnp.ravel(self.stderr[name]) for name in names]))
+
+    def plain_cov(self, names: Iterable[str]) -> Array:
+        """The covariance in the parameters' own units, given their names in order."""
+        units = self.units(names)
+        return units[:, None] * self.cov * units[None, :]
 
 
 class Objective(eqx.Module):
@@ -80,6 +91,12 @@ class Objective(eqx.Module):
         for setting in jax.tree.leaves((self.prior, self.fixed)):
             valid &= ~jnp.isnan(setting).any()
         return valid
+
+    @property
+    def is_degenerate(self) -> Array:
+        """Whether a parameter is fixed on an edge, such as sigma = 0."""
+        supports = self.likelihood.model.supports
+        return jnp.array([supports[k].at_edge(x).any() for k, x in self.fixed.items()], bool).any()
 
     @property
     def has_kink(self) -> bool:

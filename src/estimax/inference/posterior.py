@@ -122,8 +122,11 @@ def _by_conjugacy(objective: Objective) -> ConjugateBelief:
         name: objective.free[name].nudge(value) for name, value in centre.items()
     } | objective.fixed
     log_evidence = jnp.where(n > 0, objective(params) - term.log_density(params), 0)
-    # A fixed value on an edge, such as sigma = 0, can leave no posterior.
-    status = jnp.where(jnp.isfinite(log_evidence), Status.OK.value, Status.NO_ESTIMATE.value)
+    # A degenerate model can leave no posterior. Any other has one, but it may not fit in floats.
+    failure = jnp.where(
+        objective.is_degenerate, Status.NO_ESTIMATE.value, Status.NOT_CONVERGED.value
+    )
+    status = jnp.where(jnp.isfinite(log_evidence), Status.OK.value, failure)
     status = jnp.where(valid, status, Status.INVALID_DATA.value).astype(jnp.int8)
     log_evidence, posterior = jax.tree.map(
         lambda x: jnp.where(status == Status.OK.value, x, jnp.nan),

@@ -12,7 +12,7 @@ from jax.scipy.linalg import block_diag
 from estimax.distributions.base import Distribution, Params
 from estimax.distributions.category_counts import share_estimate
 from estimax.distributions.dirichlet import Dirichlet
-from estimax.distributions.family import ClosedForm
+from estimax.distributions.family import ClosedForm, correlation_of
 from estimax.distributions.inverse_gamma import InverseGamma, RootInverseGamma
 from estimax.distributions.multivariate_normal import MultivariateNormal
 from estimax.distributions.multivariate_normal_inverse_gamma import (
@@ -20,10 +20,11 @@ from estimax.distributions.multivariate_normal_inverse_gamma import (
     appended,
 )
 from estimax.distributions.normal_inverse_gamma import NormalInverseGamma
-from estimax.numerics.derivatives import slope
+from estimax.numerics.derivatives import with_two_slopes
 from estimax.numerics.elementary import log1mexp
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import unit_of
 
 
 class Term(eqx.Module):
@@ -113,21 +114,23 @@ class DistributionTerm(Term):
         return jnp.sum(above)
 
     def peak(self) -> ClosedForm:
-        """The mode, with the variances of the normal approximation there."""
+        """The mode, with the standard deviations of the normal approximation there."""
         mode = self.params_at(self.distribution._mode())
         if isinstance(self.distribution, Dirichlet):
             return share_estimate(mode["p"], jnp.maximum(self.distribution.alpha - 1, 1e-300).sum())
         if isinstance(self.distribution, MultivariateNormal):
             cov = block_diag(self.distribution.cov, jnp.zeros((1, 1)))  # sigma is fixed
-            return ClosedForm(mode, {"coef": self.distribution._variance()}, cov)
+            return ClosedForm(mode, {"coef": self.distribution._std()}, correlation_of(cov))
 
-        def variance(name: str) -> Array:
-            def along(x: Array) -> Array:
-                return self.log_density(mode | {name: x})
+        def stderr(name: str) -> Array:
+            unit = unit_of(self.marginals()[name]._std())
 
-            return -1 / slope(lambda x: slope(along, x), mode[name])
+            def along(step: Array) -> Array:
+                return self.log_density(mode | {name: mode[name] + step * unit})
 
-        return ClosedForm(mode, {name: variance(name) for name in self.names})
+            return unit * jnp.sqrt(-1 / with_two_slopes(along, jnp.zeros_like(mode[name]))[2])
+
+        return ClosedForm(mode, {name: stderr(name) for name in self.names})
 
 
 class VarianceTerm(DistributionTerm):
@@ -186,9 +189,9 @@ class CoefficientsAndVarianceTerm(DistributionTerm):
     def peak(self) -> ClosedForm:
         mode = self.params_at(self.distribution._mode())
         coef = self.distribution.at_unit_variance.scaled(mode["sigma"])
-        of_sigma = mode["sigma"] ** 4 / (4 * self.distribution.scale)
-        variances = {"coef": coef._variance(), "sigma": of_sigma}
-        return ClosedForm(mode, variances, block_diag(coef.cov, of_sigma[None, None]))
+        of_sigma = mode["sigma"] ** 2 / (2 * jnp.sqrt(self.distribution.scale))
+        stderr = {"coef": coef._std(), "sigma": of_sigma}
+        return ClosedForm(mode, stderr, block_diag(correlation_of(coef.cov), jnp.ones((1, 1))))
 
 
 class Prior(eqx.Module):

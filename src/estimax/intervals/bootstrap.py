@@ -14,12 +14,13 @@ from jax.flatten_util import ravel_pytree
 from estimax.distributions.sample import Sample
 from estimax.inference.maximize import maximize
 from estimax.intervals.base import Fitted, Interval, Statistic
-from estimax.intervals.influence import influences
+from estimax.intervals.influence import gradient, influences
 from estimax.intervals.resamples import resampler
 from estimax.models.observations import Observations
 from estimax.numerics.normal import normal_cdf, normal_quantile
 from estimax.numerics.precision import is_traced
 from estimax.numerics.trees import replace
+from estimax.numerics.units import unit_of
 
 OPTIONS = ["resamples", "kind", "parametric", "seed"]
 MOST_RESAMPLES = 10_000_000
@@ -167,14 +168,16 @@ def _flat(statistic: Statistic) -> Statistic:
 
 def _spread(values: Array) -> Array:
     """The standard deviation of the resamples that have an estimate."""
-    return jnp.where(jnp.isinf(values).any(1), jnp.inf, jnp.nanstd(values, 1, ddof=1))
+    unit = unit_of(jnp.nanmax(jnp.abs(values), 1))
+    spread = unit * jnp.nanstd(values / unit[:, None], 1, ddof=1)
+    return jnp.where(jnp.isinf(values).any(1), jnp.inf, spread)
 
 
 def _influence_powers(
     fitted: Fitted, statistic: Statistic, sample: Sample, centred: bool = False
 ) -> tuple[Array, Array]:
-    """The sums of the squared and of the cubed influences."""
-    influence = influences(fitted, statistic, sample)
+    """The sums of the squared and of the cubed influences, in a unit that suits the fit."""
+    influence = influences(fitted, statistic, sample) / gradient(fitted, statistic)[1][None]
     if centred:
         influence -= sample.average(influence)[None]
     return sample.sum(influence**2), sample.sum(influence**3)

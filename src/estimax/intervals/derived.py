@@ -9,7 +9,7 @@ from jax import Array, lax
 from estimax.intervals.base import Fitted, Statistic, keep_side, tail_of
 from estimax.intervals.bootstrap import Resampling, bootstrap_statistic
 from estimax.intervals.function_profile import profile_function
-from estimax.intervals.influence import finite_covariance, response, sandwich_stderr
+from estimax.intervals.influence import finite_covariance, gradient, sandwich_stderr
 from estimax.intervals.zero_failure import search_or_bound
 from estimax.numerics.normal import normal_quantile
 from estimax.numerics.supports import REAL
@@ -64,11 +64,11 @@ def derive(
 def _stderr(fitted: Fitted, statistic: Statistic, is_robust: bool) -> Array:
     """Infinite if the statistic depends on a parameter whose own standard error is."""
     covariance = fitted.estimate.cov
-    gradient = jax.vmap(response(fitted, statistic), out_axes=-1)(jnp.eye(len(covariance)))
+    slopes, unit = gradient(fitted, statistic)
     if is_robust:
         stderr = sandwich_stderr(fitted, statistic)
     else:
-        variance = jnp.einsum("...i,ij,...j", gradient, finite_covariance(fitted), gradient)
-        stderr = jnp.sqrt(jnp.maximum(variance, 0))
-    is_unknown = jnp.broadcast_to(jnp.isinf(jnp.diagonal(covariance)), gradient.shape)
-    return jnp.where((is_unknown & (gradient != 0)).any(-1), jnp.inf, stderr)
+        variance = jnp.einsum("...i,ij,...j", slopes, finite_covariance(fitted), slopes)
+        stderr = unit * jnp.sqrt(jnp.maximum(variance, 0))
+    is_unknown = jnp.broadcast_to(jnp.isinf(jnp.diagonal(covariance)), slopes.shape)
+    return jnp.where((is_unknown & (slopes != 0)).any(-1), jnp.inf, stderr)

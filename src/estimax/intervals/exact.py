@@ -49,9 +49,7 @@ def exact(fitted: Fitted, tail: Array, multiples: Multiples | None = None) -> In
     for name in free:
         assert mle is not None
         value = mle.params[name]
-        stderr[name] = jnp.where(
-            is_blind, jnp.inf, multiples.stderr * jnp.sqrt(mle.variances[name])
-        )
+        stderr[name] = jnp.where(is_blind, jnp.inf, multiples.stderr * mle.stderr[name])
         if name == "sigma":
             lower, upper = value * multiples.sigma_lower, value * multiples.sigma_upper
         else:

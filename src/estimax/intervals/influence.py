@@ -10,6 +10,7 @@ from jax import Array
 from estimax.distributions.base import Params
 from estimax.distributions.sample import Sample
 from estimax.intervals.base import Fitted, Statistic
+from estimax.numerics.units import unit_of
 
 
 def inner_params(fitted: Fitted) -> Params:
@@ -19,14 +20,23 @@ def inner_params(fitted: Fitted) -> Params:
 
 
 def response(fitted: Fitted, statistic: Statistic) -> Callable[[Array], Any]:
-    """The statistic's change for a change of all the parameters' elements, in the model's order."""
+    """The statistic's change for a change of all the elements, in the `Estimate.units`."""
     params, split = inner_params(fitted), _splitter(fitted)
-    return lambda change: jax.jvp(statistic, (params,), (split(change),))[1]
+    units = fitted.estimate.units(fitted.objective.likelihood.model.supports)
+    return lambda change: jax.jvp(statistic, (params,), (split(change * units),))[1]
 
 
 def finite_covariance(fitted: Fitted) -> Array:
     """The estimate's covariance, with a parameter at infinity taken as known."""
     return jnp.where(jnp.isinf(fitted.estimate.cov), 0, fitted.estimate.cov)
+
+
+def gradient(fitted: Fitted, statistic: Statistic) -> tuple[Array, Array]:
+    """The statistic's slopes along a last axis, and the unit that they are measured in."""
+    variances = jnp.diagonal(finite_covariance(fitted))
+    slopes = jax.vmap(response(fitted, statistic), out_axes=-1)(jnp.eye(len(variances)))
+    unit = unit_of(jnp.where(variances > 0, jnp.abs(slopes), 0).sum(-1))
+    return slopes / unit[..., None], unit
 
 
 def influences(fitted: Fitted, statistic: Statistic, sample: Sample) -> Any:
@@ -41,8 +51,9 @@ def sandwich_stderr(fitted: Fitted, statistic: Statistic) -> Any:
     """The root of the summed squared influences (HC0). One observation shows no spread: NaN."""
     assert fitted.data is not None
     sample, _ = fitted.objective.likelihood.model.clean(fitted.data)
+    root_n = jnp.where(sample.n > 1, jnp.sqrt(sample.n), jnp.nan)
     return jax.tree.map(
-        lambda influence: jnp.where(sample.n > 1, jnp.sqrt(sample.sum(influence**2)), jnp.nan),
+        lambda influence: root_n * sample.root_mean_square(influence),
         influences(fitted, statistic, sample),
     )
 

@@ -124,6 +124,10 @@ class Likelihood(eqx.Module):
         """The directions in which to move a vector parameter: an upper triangle's columns."""
         return {}
 
+    def units(self, params: Params) -> Params:
+        """See `Family.units`."""
+        return {}
+
     @property
     def longest_unit(self) -> float:
         """A move this long along a linear coordinate is never negligible."""

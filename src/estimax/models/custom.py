@@ -171,10 +171,16 @@ class CustomModel(Model):
         return data.clean(self._admits)
 
     def _admits(self, sample: Sample) -> Array:
-        fine = self.support.contains(sample.values)
+        fine = self.support.contains(sample.values) | self._says_nothing(sample)
         for value in sample.known.values():
             fine &= jnp.isfinite(value).all(tuple(range(1, value.ndim)))
         return fine
+
+    def _says_nothing(self, sample: Sample) -> Array:
+        """Which observations are censored below the support. A closed edge may hold some mass."""
+        if sample.censored is None or self.support.rank:
+            return jnp.asarray(False)
+        return sample.censored_below(self.support) & ~self.support.contains(sample.values)
 
     def log_terms(self, params: Params, sample: Sample) -> Array:
         narrow = {name: jnp.asarray(value, sample.values.dtype) for name, value in params.items()}
@@ -192,11 +198,15 @@ class CustomModel(Model):
 
         if sample.censored is None or self.log_survival is None:
             return each(self.log_density)
-        return jnp.where(sample.censored, each(self.log_survival), each(self.log_density))
+        survival = jnp.where(self._says_nothing(sample), 0, each(self.log_survival))
+        return jnp.where(sample.censored, survival, each(self.log_density))
 
     def likelihood(self, data: Observations) -> "CustomLikelihood":
         sample, valid = self.clean(data)
-        return CustomLikelihood(self, sample.n, valid, sample)
+        informative = (
+            sample if sample.censored is None else sample.only(~self._says_nothing(sample))
+        )
+        return CustomLikelihood(self, sample.n, valid, informative)
 
     def suggested_start(self, sample: Sample) -> Params:
         """The user's starting values. Their function sees no missing observations."""

@@ -133,6 +133,9 @@ class IndependentLikelihood(Likelihood):
     def near(self, params: Params) -> Self:
         return replace(self, summary=self.family.of(**params).localize(self.summary))
 
+    def units(self, params: Params) -> Params:
+        return self.family.of(**params).units()
+
     def closed_form(self, fixed: Params) -> ClosedForm | None:
         return self.family.closed_form(self.summary, fixed) if self.censored is None else None
 

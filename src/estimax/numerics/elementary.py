@@ -43,6 +43,11 @@ def log(x: ArrayLike) -> Array:
     return _log(x)
 
 
+def reciprocal(x: ArrayLike) -> Array:
+    """1 / x, with derivatives that never form 1 / x², and so suit an x of any size."""
+    return _reciprocal(x)[0]
+
+
 def log1p(x: ArrayLike) -> Array:
     """log(1 + x)."""
     return _log1p(x)
@@ -157,7 +162,7 @@ def _split_ratio(x: Array, y: Array) -> tuple[Array, Array, Array]:
 
 def _relative_gap(x: Array, y: Array) -> Array:
     # One reciprocal serves all the observations that share a y.
-    return (x - y) * (1 / y)
+    return (x - y) * reciprocal(y)
 
 
 def _log_ratio_from_bits(x: Array, y: Array) -> Array:
@@ -176,8 +181,15 @@ def _differentiate_excess(
 ) -> tuple[list[Array], list[Array]]:
     # As one product of two small factors, it stays accurate when x and y move together.
     x, y = arguments
-    drift = chain_rule(moves, lambda index: 1 / y if index else -1 / x)
+    drift = chain_rule(moves, lambda index: reciprocal(y) if index else -reciprocal(x))
     return [log_excess(x, y)], [_relative_gap(x, y) * drift]
+
+
+def _differentiate_reciprocal(
+    arguments: Sequence[Array], moves: Moves
+) -> tuple[list[Array], list[Array]]:
+    inverse = reciprocal(*arguments)
+    return [inverse], [-(moves[0] * inverse) * inverse]
 
 
 def _expm1_formula(x: Array) -> Array:
@@ -206,14 +218,17 @@ def _log1mexp_formula(x: Array) -> Array:
     return jnp.where(x > -_LOG_2, log(-expm1(x)), log1p(-jnp.exp(x)))
 
 
-_log = elementwise("estimax_log", jnp.log, [lambda x: 1 / x], on_cpu=_log_from_bits)
+_reciprocal = operation(
+    "estimax_reciprocal", lambda x: [1 / x], _differentiate_reciprocal, outputs=1
+)
+_log = elementwise("estimax_log", jnp.log, [reciprocal], on_cpu=_log_from_bits)
 _log1p = elementwise("estimax_log1p", jnp.log1p, [lambda x: 1 / (1 + x)], on_cpu=_log1p_from_bits)
 _log1p_minus_x = elementwise(
     "log1p_minus_x", _log1p_minus_x_from_bits, [lambda x: -_odds_to_share(x)]
 )
 _odds_to_share = elementwise("odds_to_share", lambda x: x / (1 + x), [lambda x: 1 / (1 + x) ** 2])
 _log_ratio = elementwise(
-    "log_ratio", _log_ratio_from_bits, [lambda x, _: 1 / x, lambda _, y: -1 / y]
+    "log_ratio", _log_ratio_from_bits, [lambda x, _: reciprocal(x), lambda _, y: -reciprocal(y)]
 )
 _log_excess = operation(
     "log_excess", lambda x, y: [_log_excess_from_bits(x, y)], _differentiate_excess, outputs=1

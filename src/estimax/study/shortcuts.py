@@ -112,8 +112,8 @@ def _waiting_times(key: Array, summary: Events, values: Values, size: int) -> Ar
 
 def _normals(key: Array, summary: Moments, values: Values, size: int) -> Array:
     z = random.normal(key, (size,))
-    mean, variance = _first(z, values["n"]).moments()
-    return summary.mean + (z - mean) * jnp.sqrt(summary.variance / jnp.where(variance, variance, 1))
+    mean, std = _first(z, values["n"]).mean_and_std()
+    return summary.mean + (z - mean) * (summary.std / jnp.where(std, std, 1))
 
 
 _COINS = Shortcut(

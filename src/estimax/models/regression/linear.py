@@ -12,6 +12,7 @@ from estimax.models.regression import products
 from estimax.models.regression.likelihood import RegressionLikelihood
 from estimax.numerics.lanes import anywhere
 from estimax.numerics.linalg import factorize, invert_upper, transform
+from estimax.numerics.units import norm, unit_of
 from estimax.numerics.vector import select
 
 _EPS = float(jnp.finfo(jnp.float64).eps)
@@ -26,6 +27,10 @@ class LinearLikelihood(RegressionLikelihood):
     def longest_unit(self) -> float:
         return jnp.inf
 
+    @property
+    def unit(self) -> Array:
+        return unit_of(self.sample.average(jnp.abs(self.sample.values - self._offset)))
+
     def _residuals(self, coef: Array) -> Array:
         return self.sample.values - self._eta(coef)
 
@@ -35,32 +40,35 @@ class LinearLikelihood(RegressionLikelihood):
     def closed_form(self, fixed: Params) -> ClosedForm:
         if "coef" in fixed:
             coef = fixed["coef"]
-            variance = self._denoised(self.sample.average(self._residuals(coef) ** 2), coef)
+            variance = self._denoised(self._mean_square(self._residuals(coef)), coef)
         else:
-            coef, variance = self.least_squares()
+            coef, variance = self._least_squares()
             coef = jnp.where(self.metric.is_singular, jnp.nan, coef)
-        sigma = fixed.get("sigma", jnp.sqrt(variance))
+        scatter = self.unit * jnp.sqrt(variance)
+        sigma = fixed.get("sigma", scatter)
         spread = _product(self.design.basis, self.metric.root)
-        of_sigma = sigma**2 / (2 * self.n)
+        lengths = norm([spread.T])
+        directions = spread / lengths[:, None]
         return ClosedForm(
             {"coef": coef, "sigma": sigma},
-            {"coef": sigma**2 * jnp.sum(spread**2, 1), "sigma": of_sigma},
-            block_diag(sigma**2 * (spread @ spread.T), of_sigma[None, None]),
-            self.n * Normal.of(mu=0.0, sigma=sigma).log_density(jnp.sqrt(variance)),
+            {"coef": sigma * lengths, "sigma": sigma / jnp.sqrt(2 * self.n)},
+            block_diag(directions @ directions.T, jnp.ones((1, 1))),
+            self.n * Normal.of(mu=0.0, sigma=sigma).log_density(scatter),
         )
 
-    def least_squares(self) -> tuple[Array, Array]:
-        """The coefficients, and the mean squared residual."""
+    def _least_squares(self) -> tuple[Array, Array]:
+        """The coefficients, and the `_mean_square` of the residuals."""
         sample, design = self.sample, self.design
         coef = design.coefficients(self.rough)
         residuals = self._residuals(coef)
-        first = coef, sample.average(residuals**2)
+        first = coef, self._mean_square(residuals)
 
         def refined() -> tuple[Array, Array]:
             # Fitting the residuals recovers the digits that the first fit lost.
             pull = design.project(sample.weighted(residuals))
             step = self.metric.solve(pull)
-            better, explained = coef + design.coefficients(step), jnp.sum(pull * step) / self.n
+            better = coef + design.coefficients(step)
+            explained = jnp.sum((pull / self.unit) * (step / self.unit)) / self.n
             variance = jnp.where(explained < (1 - 1e-6) * first[1], first[1] - explained, 0)
             return select(is_delicate, (better, self._denoised(variance, better)), first)
 
@@ -91,11 +99,15 @@ class LinearLikelihood(RegressionLikelihood):
         mu, squares = lax.fori_loop(0, 2, improve, (prior.mu, jnp.zeros(())))
         return prior.of(mu=mu, root=_product(design.basis, root)), squares
 
+    def _mean_square(self, values: Array) -> Array:
+        """In squares of `unit`."""
+        return self.sample.average((values * (1 / self.unit)) ** 2)
+
     def _mean_square_of_terms(self, coef: Array) -> Array:
         """Of the terms that add up to η."""
-        terms = jnp.sum(coef**2 * self.design.squares) / self.design.rows
+        terms = jnp.sum((coef * jnp.sqrt(self.design.squares) / self.unit) ** 2) / self.design.rows
         has_offset = "offset" in self.sample.known
-        return terms + (self.sample.average(self._offset**2) if has_offset else 0)
+        return terms + (self._mean_square(jnp.asarray(self._offset)) if has_offset else 0)
 
     def _denoised(self, variance: Array, coef: Array) -> Array:
         """Zero if the residuals are only rounding."""
