@@ -4,31 +4,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from dense_profile import DROP, highest, padded
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 import estimax as ex
 
-DROP = stats.chi2.ppf(0.95, 1) / 2
 exhaustive = pytest.mark.exhaustive
-
-
-def padded(*datasets, width=32):
-    return np.array(
-        [np.pad(np.array(x, float), (0, width - len(x)), constant_values=np.nan) for x in datasets]
-    )
-
-
-def highest(function, low, high):
-    """The maximum of a function of one variable, from a grid and then Brent's method."""
-    grid = np.linspace(low, high, 201)
-    with np.errstate(all="ignore"):
-        best = np.nanargmax([function(x) for x in grid])
-    bounds = grid[max(best - 1, 0)], grid[min(best + 1, 200)]
-    options = {"bounds": bounds, "method": "bounded", "options": {"xatol": 1e-11}}
-    return -optimize.minimize_scalar(lambda x: -function(x), **options).fun
 
 
 def check_pair(fit, objective, ranges, row=(), tolerance=1e-6):
@@ -202,10 +186,10 @@ def test_a_users_model_with_an_endless_ridge():
 def test_a_limit_that_cannot_be_found_is_nan_with_one_warning():
     fit = ex.fit_mle(ex.Bernoulli, [[0, 1, 1, 0, 1], [0, 1, 0, 0, 1]])
     with pytest.warns(ex.EstimationWarning, match="2 of 2 datasets") as caught:
-        found = fit.derive(lambda p: p["p"] * (1 - p["p"]))
+        found = fit.derive(lambda p: jnp.sqrt(p["p"] - 0.3))
     assert len(caught) == 1
-    assert np.isnan([found.lower, found.upper]).all()
-    assert_allclose(found.estimate, 0.24)
+    assert np.isnan(found.lower).all()
+    assert_allclose(found.estimate, np.sqrt([0.3, 0.1]))
 
 
 @exhaustive

@@ -11,10 +11,13 @@ from jax import Array
 from estimax.batch.bootstraps import map_bootstraps
 from estimax.batch.failures import EstimationWarning
 from estimax.batch.revisit import FittedBatch
+from estimax.batch.separated import has_separated, map_suprema
+from estimax.batch.tiling import per_dataset
 from estimax.intervals.base import Fitted, Interval, Statistic, check_side, tail_of
 from estimax.intervals.bootstrap import Resampling, read_options
 from estimax.intervals.derived import DERIVED_METHODS, Derived, derive
 from estimax.intervals.exact import Multiples, exact_multiples
+from estimax.intervals.function_extremes import Range, complete_limits
 from estimax.intervals.methods import (
     METHODS,
     check_level,
@@ -46,6 +49,8 @@ def parameter_interval(
     arguments = Static((name, side)), level
     if isinstance(settings, Resampling):
         interval = map_bootstraps(batch, _interval, arguments, settings)
+    elif name == "profile" and has_separated(batch):
+        interval = map_suprema(batch, _interval, *arguments, settings)
     elif method.is_iterative:
         interval = batch.map_distinct(_interval, *arguments, settings)
     else:
@@ -76,21 +81,32 @@ def function_limits(
     else:
         needs = {"needs_data": METHODS[name].needs_data, "needs_cov": True}
         result = batch.map(_derived, *arguments, None, **needs)
-    why = f"The function is undefined, or turns back, nearby. {_WHY_MISSING.get(name, '')}"
+    found, is_profile = result[2:], name in ("profile", "zero_failure")
+    if is_profile and batch.job.free and (_lack(batch, found).any() or has_separated(batch)):
+        # A kernel of its own, so that most functions never wait for it to compile.
+        lower, upper = map_suprema(batch, _completed, *arguments, per_dataset(found))
+        result = result._replace(lower=lower, upper=upper)
+    why = f"The function is undefined, or is not smooth, nearby. {_WHY_MISSING.get(name, '')}"
     warn_of_missing(batch, result[2:], f"a {name} limit", f"Possible causes: {why}", stacklevel=3)
     return result
 
 
 def warn_of_missing(batch: FittedBatch, results: Any, what: str, why: str, stacklevel: int) -> None:
     """One warning for the NaN results of datasets whose fit is valid."""
-    is_missing = np.zeros_like(batch.is_valid)
-    for rows in jax.tree.leaves(results):
-        is_missing |= np.isnan(rows).any(tuple(range(1, rows.ndim)))
-    if count := np.count_nonzero(is_missing & batch.is_valid):
+    is_missing = _lack(batch, results)
+    if count := np.count_nonzero(is_missing):
         message = (
             f"{count} of {len(is_missing)} datasets have a valid fit but NaN for {what}. {why}"
         )
         warnings.warn(message.strip(), EstimationWarning, stacklevel=stacklevel + 1)
+
+
+def _lack(batch: FittedBatch, results: Any) -> np.ndarray:
+    """Which datasets have a valid fit, and a NaN among their results."""
+    is_missing = np.zeros_like(batch.is_valid)
+    for rows in jax.tree.leaves(results):
+        is_missing |= np.isnan(rows).any(tuple(range(1, rows.ndim)))
+    return is_missing & batch.is_valid
 
 
 def _frozen_statistic(function: Any, batch: FittedBatch) -> Statistic:
@@ -119,3 +135,8 @@ def _interval(fitted: Fitted, choices: Static, level: Array, settings: Any) -> I
 def _derived(fitted: Fitted, choices: Static, level: Array, settings: Any) -> Derived:
     statistic, method, side = choices.value
     return derive(statistic, method, fitted, level, side, settings)
+
+
+def _completed(fitted: Fitted, choices: Static, level: Array, found: Range) -> Range:
+    statistic, method, side = choices.value
+    return complete_limits(fitted, statistic, found, level, side, method == "zero_failure")

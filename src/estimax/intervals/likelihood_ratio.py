@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from estimax.distributions.base import Params
+from estimax.inference.climb import Summit
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Objective
 from estimax.intervals.base import Fitted
 from estimax.intervals.influence import inner_params
 from estimax.intervals.peaks import climb_each, highest, stacked
 from estimax.intervals.ridge import interior_chart
+from estimax.intervals.rivals import Rivals, has_rivals
 from estimax.intervals.separation import at_supremum
 from estimax.models.base import Model
 from estimax.numerics.incomplete_gamma import gamma_sf
@@ -85,12 +88,28 @@ def likelihood_ratio_test(fitted: Fitted, null: Mapping[str, Any]) -> Likelihood
 
 
 def _null_peak(fitted: Fitted, restricted: Objective, elements: dict[Any, Array]) -> Array:
-    if not elements:
+    """The height of the best fit with the `restricted` parameters and the `elements` held."""
+    held = replace(restricted, held=tuple(elements))
+
+    def best_from(starts: list[Params]) -> Summit:
+        points = stacked([start | restricted.fixed for start in starts])
+        for (name, index), value in elements.items():
+            points[name] = points[name].at[:, index].set(value)
+        return highest(climb_each(held, points, fitted.estimate.is_valid), fitted.is_separated)
+
+    if elements:
+        params, _, height, *_ = best_from([interior_chart(fitted).anchor])
+    else:
         null = Fitted(restricted, maximize(restricted, start=fitted.start)[0])
         null = null if fitted.supremum is None else at_supremum(null)
-        return null.estimate.loglik + restricted.log_prior(inner_params(null))
-    starts = stacked([interior_chart(fitted).anchor | restricted.fixed])
-    for (name, index), value in elements.items():
-        starts[name] = starts[name].at[:, index].set(value)
-    held = replace(restricted, held=tuple(elements))
-    return highest(climb_each(held, starts, fitted.estimate.is_valid), fitted.is_separated).value
+        params = null.estimate.params
+        height = null.estimate.loglik + restricted.log_prior(inner_params(null))
+    if not (restricted.free and has_rivals(fitted.objective)):
+        return height
+
+    rivals = Rivals.of(fitted.objective, jnp.nan_to_num(height, nan=-jnp.inf))
+    chart = interior_chart(fitted._replace(objective=held), params, keeps_close=True)
+    starts = [*rivals.starts, *rivals._replace(objective=restricted).around(chart)]
+    if elements or fitted.start:
+        starts += rivals.holding({*restricted.fixed, *(name for name, _ in elements)}, params)
+    return jnp.fmax(height, best_from(starts).value) if starts else height

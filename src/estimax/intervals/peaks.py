@@ -1,4 +1,4 @@
-"""The peaks of a likelihood besides the estimate, for the limits and tests that must know them."""
+"""Climbs from a stack of points, in which NaN marks a point that is absent."""
 
 from collections.abc import Sequence
 
@@ -20,8 +20,16 @@ def stacked(points: Sequence[Params]) -> Params:
     return {name: jnp.stack([jnp.asarray(p[name], float) for p in points]) for name in points[0]}
 
 
-def member(stack: Tree, index: Array) -> Tree:
+def member(stack: Tree, index: Array | int) -> Tree:
     return jax.tree.map(lambda x: x[index], stack)
+
+
+def unless_absent(is_wanted: Array, point: Tree) -> Tree:
+    return jax.tree.map(lambda x: jnp.where(is_wanted, x, jnp.nan), point)
+
+
+def is_present(point: Params) -> Array:
+    return ~jnp.array([jnp.isnan(x).any() for x in point.values()]).any()
 
 
 def climb_each(objective: Objective, starts: Params, is_wanted: Array) -> Summit:
@@ -29,7 +37,7 @@ def climb_each(objective: Objective, starts: Params, is_wanted: Array) -> Summit
     size = sum(starts[name][0].size for name in objective.free)
     if (size > MOST_NESTED and not objective.bases) or objective.has_kink:
         objective = replace(objective, likelihood=objective.likelihood.filled())
-    starts = jax.tree.map(lambda x: jnp.where(is_wanted, x, jnp.nan), starts)
+    starts = unless_absent(is_wanted, starts)
     return lax.map(lambda start: climb(objective, start, Solver()), starts)
 
 
@@ -39,7 +47,5 @@ def highest(summits: Summit, is_separated: Array) -> Summit:
     counts |= is_separated & (summits.status == Status.NO_ESTIMATE.value)
     values = jnp.where(counts, summits.value, -jnp.inf)
     best = member(summits, jnp.argmax(values))
-    params, value = jax.tree.map(
-        lambda x: jnp.where(values.max() > -jnp.inf, x, jnp.nan), (best.params, best.value)
-    )
+    params, value = unless_absent(values.max() > -jnp.inf, (best.params, best.value))
     return best._replace(params=params, value=value)

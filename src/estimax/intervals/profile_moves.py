@@ -33,6 +33,8 @@ class Goal(NamedTuple):
     """The last step, in standard errors, which is taken unchecked. Its error is the cube."""
     gain_tolerance: Array | float
     """What the other coordinates may have left to gain."""
+    is_rival: Array | bool = False
+    """Whether the search starts at a limit already found, and ends unless it fits better there."""
 
 
 class Bracket(NamedTuple):
@@ -98,13 +100,15 @@ def next_move(
     is_endless = is_inside & _is_level(at, parabola, ridge, is_sure)
     is_near = is_concave & (gain < 0.1 * jnp.abs(gap) + leeway)
     outcome = jnp.where(is_endless, Outcome.ENDLESS.value, Outcome.SEARCHING.value)
-    is_due, outcome, length = lax.optimization_barrier(
-        (
-            is_found | is_endless | (is_near & ~is_close),
-            jnp.where(is_found, Outcome.FOUND.value, outcome),
-            jnp.where(is_found, crossing, length),
-        )
-    )
+    outcome = jnp.where(is_found, Outcome.FOUND.value, outcome)
+    is_due = is_found | is_endless | (is_near & ~is_close)
+    length = jnp.where(is_found, crossing, length)
+    if goal.is_rival is not False:
+        noise = 1e-6 + 16 * terrain.eps * (jnp.abs(goal.loss) + terrain.n)
+        is_no_better = goal.is_rival & ~bracket.has_been_inside & (here.loss > goal.loss - noise)
+        is_due = jnp.where(is_no_better, is_concave & (gain < 1e-3) & (gap + gain < noise), is_due)
+        outcome = jnp.where(is_no_better, Outcome.LOST.value, outcome)
+    is_due, outcome, length = lax.optimization_barrier((is_due, outcome, length))
     shift = _backed_off(here, here.step + parabola.bend * length, terrain)
     stride = jnp.maximum(bracket.stride, 2.5 * jnp.abs(length))
     return Move(

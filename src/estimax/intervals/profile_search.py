@@ -21,25 +21,25 @@ from estimax.intervals.profile_moves import Bracket, Goal, Outcome, Parabola, ne
 from estimax.intervals.ridge import Ridge
 from estimax.numerics import vector
 from estimax.numerics.derivatives import MOST_NESTED
-from estimax.numerics.lanes import anywhere, loop_while
+from estimax.numerics.lanes import loop_while
 from estimax.numerics.linalg import multiply
 from estimax.numerics.trees import replace
 from estimax.numerics.vector import Vector, select
 
 _MOST_TURNS, _MOST_CLIMBS = 300, 40
 _KINK_WIDTHS = [10.0**-power for power in range(1, 10)]
-_FAR_FALL = 0.5
-"""The fall in a log scale or df beyond which a second ridge may have become the higher one."""
 
 
 class Finding(NamedTuple):
     position: Vector
-    """The limit if it was found, or else as far as the search got."""
+    """The limit if it was found, or else the furthest point within it that the search saw."""
     outcome: Array
 
 
 class _Search(NamedTuple):
     finding: Finding
+    furthest: Vector
+    """Of the points within the limit."""
     base: Vector
     """Where the last move along the axis began."""
     base_loss: Array
@@ -49,7 +49,14 @@ class _Search(NamedTuple):
     """The turns since the last move."""
 
 
-def search_ridge(fitted: Fitted, ridge: Ridge, sign: Array, z: Array, is_wanted: Array) -> Finding:
+def search_ridge(
+    fitted: Fitted,
+    ridge: Ridge,
+    sign: Array,
+    z: Array,
+    is_wanted: Array,
+    is_rival: Array | bool = False,
+) -> Finding:
     """The point, below the estimate or above it by `sign`, where z²/2 has been lost."""
     objective, peak = fitted.objective, inner_params(fitted)
     is_wanted &= fitted.estimate.is_valid
@@ -57,51 +64,31 @@ def search_ridge(fitted: Fitted, ridge: Ridge, sign: Array, z: Array, is_wanted:
         objective = replace(objective, likelihood=objective.likelihood.filled())
     loss = z * z / 2 - fitted.estimate.loglik - objective.log_prior(peak)
     tolerance = 1e-3 if objective.likelihood.samples else 1e-4
-    goal = Goal(sign, loss, tolerance, tolerance**2)
+    goal = Goal(sign, loss, tolerance, tolerance**2, is_rival)
     if objective.has_kink:
         if ridge.warp or objective.prior or not objective.likelihood.closed_form(objective.fixed):
-            return _sharpening(objective, ridge, sign, z * z / 2, peak, is_wanted)
+            return _sharpening(objective, ridge, goal, z * z / 2, peak, is_wanted)
         # The median is the best location at every scale, so no climb has to cross a kink.
         chart = replace(ridge.chart, frozen=~ridge.chart.is_logarithmic & ~ridge.axis)
         ridge, goal = ridge._replace(chart=chart), goal._replace(step_tolerance=1e-7)
-    if objective.likelihood.has_rival_peaks and ridge.warp is None and "loc" in objective.free:
-        return _with_rival(objective, ridge, goal, is_wanted)
     return _follow(objective, ridge, goal, ridge.chart.origin, is_wanted)
 
 
 def _sharpening(
-    objective: Objective, ridge: Ridge, sign: Array, drop: Array, peak: Params, is_wanted: Array
+    objective: Objective, ridge: Ridge, goal: Goal, drop: Array, peak: Params, is_wanted: Array
 ) -> Finding:
     """A kink is rounded off and sharpened in stages, as in a fit."""
 
     def sharpen(last: Finding, width: Array) -> tuple[Finding, None]:
         rounded = objective.rounded(width)
-        goal = Goal(sign, drop - rounded(peak), width, 1e-3 * width)
-        start = select(last.outcome == Outcome.FOUND.value, last.position, ridge.chart.origin)
-        sharper = _follow(rounded, ridge, goal, start, is_wanted)
+        goes_on = last.outcome == Outcome.FOUND.value
+        stage = Goal(goal.sign, drop - rounded(peak), width, 1e-3 * width, goal.is_rival & ~goes_on)
+        start = select(goes_on, last.position, ridge.chart.origin)
+        sharper = _follow(rounded, ridge, stage, start, is_wanted)
         # The narrowest widths can be below the last digit of a large location.
         return select((sharper.outcome != last.outcome) & (width < 1e-7), last, sharper), None
 
     return lax.scan(sharpen, _nothing(ridge), jnp.array(_KINK_WIDTHS))[0]
-
-
-def _with_rival(objective: Objective, ridge: Ridge, goal: Goal, is_wanted: Array) -> Finding:
-    """At a small scale each cluster of observations has its own ridge, so try the best of them."""
-    is_location = ridge.chart.vector({name: name == "loc" for name in ridge.chart.supports})
-
-    def rival_start(position: Vector) -> Vector:
-        loc = objective.likelihood.rival_location(ridge.params(position))
-        return vector.where(is_location, loc - ridge.chart.anchor["loc"], position)
-
-    def attempt(number: Array, best: Finding) -> Finding:
-        fall = jnp.where(ridge.is_logarithmic, -ridge.along(best.position), 0)
-        may_gain = (best.outcome == Outcome.FOUND.value) & (fall > _FAR_FALL)
-        start = lax.cond(anywhere(may_gain), rival_start, lambda same: same, best.position)
-        found = _follow(objective, ridge, goal, start, is_wanted & ((number == 0) | may_gain))
-        is_further = (found.outcome != Outcome.LOST.value) & (-ridge.along(found.position) > fall)
-        return select((number == 0) | is_further, found, best)
-
-    return lax.fori_loop(0, 2, attempt, _nothing(ridge))
 
 
 def _nothing(ridge: Ridge) -> Finding:
@@ -157,8 +144,10 @@ def _follow(
         outcome = jnp.where(is_unbounded, Outcome.ENDLESS.value, outcome)
         position = select(moves, move.position, select(fails, state.base + shorter, here + step))
         bracket = state.bracket._replace(stride=jnp.where(fails, stride, state.bracket.stride))
+        is_further = (loss < goal.loss) & ~(goal.sign * ridge.along(here - state.furthest) < 0)
         return _Search(
             select(is_searching(state), Finding(position, outcome), state.finding),
+            select(is_searching(state) & is_further, here, state.furthest),
             *select(moves, (here, loss, move.bracket), (state.base, state.base_loss, bracket)),
             *select(moves | fails, (fresh, 0), (climber, state.climbs + 1)),
         )
@@ -169,7 +158,8 @@ def _follow(
     inf, zero = jnp.array(jnp.inf), jnp.array(0)
     outcome = jnp.where(is_wanted, Outcome.SEARCHING.value, Outcome.LOST.value)
     bracket = Bracket(-inf, inf, zero > 0, jnp.where(ridge.is_logarithmic, 2.0, 8 * ridge.unit))
-    first = _Search(Finding(start, outcome), start, inf, bracket, fresh, zero)
+    first = _Search(Finding(start, outcome), start, start, inf, bracket, fresh, zero)
     end = loop_while(is_searching, turn, first, _MOST_TURNS)
     position, outcome = end.finding
+    position = select(outcome == Outcome.FOUND.value, position, end.furthest)
     return Finding(position, jnp.where(is_searching(end), Outcome.LOST.value, outcome))

@@ -16,7 +16,7 @@ from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
 from estimax.numerics.vector import Vector
 
-_STAND_IN = 7.0
+_STAND_IN, _FAR_STAND_IN = 7.0, 20.0
 """How far from a support's centre, on a log scale, a search starts in place of an edge."""
 
 
@@ -46,21 +46,27 @@ class Ridge(NamedTuple):
         return second_order(lambda position: -objective(self.params(position)), position)
 
 
-def interior_chart(fitted: Fitted) -> Chart:
-    """About the estimate, or near enough to its edge to lead there while slopes still show."""
+def interior_chart(
+    fitted: Fitted, params: Params | None = None, keeps_close: Array | bool = False
+) -> Chart:
+    """About `params` or the estimate, or near enough to an edge to lead there while slopes show.
+
+    `keeps_close` is for an edge that may be a peak of its own, with another one further in.
+    """
+    distance = jnp.where(keeps_close, _FAR_STAND_IN, _STAND_IN)
 
     def stand_in(support: Support, x: Array) -> Array:
         if not (support.closed_below or support.closed_above):
             return x
         scale = replace(support, sums_to_one=False)
-        step = jnp.where(x == support.lower, -_STAND_IN, _STAND_IN)
+        step = jnp.where(x == support.lower, -distance, distance)
         x = jnp.where(support.at_edge(x), scale.move(jnp.asarray(support.centre), step), x)
         return x / x.sum() if support.sums_to_one else x
 
-    params, free = fitted.estimate.params, fitted.objective.free
+    params, free = params or fitted.estimate.params, fitted.objective.free
     inside = {name: stand_in(support, params[name]) for name, support in free.items()}
     chart = Chart.about(fitted.objective, params | inside)
-    if any(support.sums_to_one for support in free.values()):
+    if fitted.objective.held or any(support.sums_to_one for support in free.values()):
         return chart
     return replace(chart, frozen=chart.vector(dict.fromkeys(free, False)))
 
