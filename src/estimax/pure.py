@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import jax.core
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -27,9 +26,16 @@ from estimax.intervals import likelihood_ratio
 from estimax.intervals.base import Fitted, Limits, check_side, tail_of
 from estimax.intervals.bootstrap import OPTIONS, read_options
 from estimax.intervals.methods import check_level, confidence_limits, method_for
+from estimax.models.base import Model
 from estimax.models.lookup import as_model, check_keywords
 from estimax.models.observations import Observations
-from estimax.numerics.precision import as_float, call_in_float64, is_traced, require_float64
+from estimax.numerics.precision import (
+    as_float,
+    call_in_float64,
+    concrete_float64,
+    is_traced,
+    require_float64,
+)
 from estimax.numerics.trees import replace
 
 __all__ = [
@@ -188,22 +194,29 @@ def _problem(
         raise ValueError(f"data of shape {values.shape} is not one dataset. Use jax.vmap for more.")
     known = {name: keywords.pop(name) for name in model.known_ranks if name in keywords}
     lengths = {name: value.shape[-1] for name, value in known.items() if model.known_ranks[name]}
-    parsed = None if prior is None else prior_for(model.sized(lengths), prior, fixed or ())
     if model.is_sample_of(Categorical):
-        if categories is None and parsed is None:
-            raise TypeError("A traced categorical fit needs `categories=`, the number of them.")
-        lengths["values"] = categories or jax.tree.leaves(parsed)[0].shape[-1]
+        lengths["values"] = categories or _categories_of(prior, model)
     elif model.observation_rank:
         lengths["values"] = values.shape[-1]
+    shapes = {name: value.shape for name, value in (known | {"values": values}).items()}
+    model = model.sized(lengths).frozen(shapes)
+    parsed = None if prior is None else prior_for(model, prior, fixed or ())
     observations = Observations(values, known=known, **keywords)
-    return Problem(model.sized(lengths), observations, parsed, _floats(fixed), _floats(start))
+    return Problem(model, observations, parsed, _floats(fixed), _floats(start))
+
+
+def _categories_of(prior: Any, model: Model) -> int:
+    arrays = [] if prior is None else jax.tree.leaves(parse_prior(prior, model.supports))
+    if not arrays:
+        raise TypeError("A traced categorical fit needs `categories=`, the number of them.")
+    return arrays[0].shape[-1]
 
 
 def _estimate(estimator: Callable[..., Any], *arguments: Any) -> Any:
     if is_traced(arguments):
         require_float64("An estimator in estimax.pure")
         return estimator(*arguments)
-    with jax.enable_x64(), jax.core.eval_context():
+    with concrete_float64():
         return estimator(*arguments)
 
 
