@@ -26,6 +26,7 @@ from estimax.intervals import likelihood_ratio
 from estimax.intervals.base import Fitted, Limits, check_side, tail_of
 from estimax.intervals.bootstrap import OPTIONS, read_options
 from estimax.intervals.methods import check_level, confidence_limits, method_for
+from estimax.intervals.separation import at_supremum
 from estimax.models.base import Model
 from estimax.models.lookup import as_model, check_keywords
 from estimax.models.observations import Observations
@@ -234,12 +235,13 @@ def _fitted(problem: Problem) -> Fitted:
 
 @functools.partial(jax.jit, static_argnames=("method", "side"))
 def _limits(problem: Problem, level: Array, settings: Any, method: str, side: str) -> Limits:
-    return confidence_limits(method, _fitted(problem), level, side, settings)
+    fitted = at_supremum(_fitted(problem)) if method == "profile" else _fitted(problem)
+    return confidence_limits(method, fitted, level, side, settings)
 
 
 @jax.jit
 def _test(problem: Problem, null: dict[str, Array]) -> likelihood_ratio.LikelihoodRatio:
-    return likelihood_ratio.likelihood_ratio_test(_fitted(problem), null)
+    return likelihood_ratio.likelihood_ratio_test(at_supremum(_fitted(problem)), null)
 
 
 @functools.partial(jax.jit, static_argnames="route")

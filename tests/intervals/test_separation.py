@@ -74,6 +74,15 @@ def test_a_group_of_zero_counts_beside_other_datasets():
 
 
 @pytest.mark.exhaustive
+def test_the_pure_functions_under_separation():
+    model = "poisson_regression"
+    lower, upper = ex.pure.interval(model, COUNTS, X=GROUPS)["coef"]
+    assert_allclose([lower[1], upper[1]], [-np.inf, poisson_slope_limit()], 1e-7)
+    test = ex.pure.likelihood_ratio_test(model, COUNTS, {"coef": np.log([1.75, 1])}, X=GROUPS)
+    assert_allclose(test.statistic, 28 * np.log(2), 1e-9)
+
+
+@pytest.mark.exhaustive
 def test_functions_of_separated_coefficients():
     def functions(params):
         intercept, slope = params["coef"]

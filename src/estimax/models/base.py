@@ -165,15 +165,6 @@ class Likelihood(eqx.Module):
         return jnp.asarray(False)
 
     @property
-    def has_rival_peaks(self) -> bool:
-        """Whether, at a small scale, each cluster of observations makes its own peak in `loc`."""
-        return False
-
-    def rival_location(self, params: Params) -> Array:
-        """The likeliest observation to put `loc` on."""
-        return params["loc"]
-
-    @property
     def has_kink(self) -> bool:
         return False
 

@@ -8,11 +8,8 @@ from jax import Array
 
 from estimax.distributions.base import Params
 from estimax.distributions.categorical import Categorical
-from estimax.distributions.cauchy import Cauchy
 from estimax.distributions.family import ClosedForm, Family, Start
-from estimax.distributions.heavy_tails import best_observation
 from estimax.distributions.sample import Sample
-from estimax.distributions.student_t import StudentT
 from estimax.models.base import Likelihood, Model
 from estimax.models.observations import Observations
 from estimax.numerics.supports import Support
@@ -159,13 +156,6 @@ class IndependentLikelihood(Likelihood):
 
     def is_past_every_peak(self, params: Params) -> Array:
         return self.family.is_past_every_peak(params, self.n)
-
-    @property
-    def has_rival_peaks(self) -> bool:
-        return self.family in (Cauchy, StudentT)
-
-    def rival_location(self, params: Params) -> Array:
-        return best_observation(self.family, self.summary, params)["loc"]
 
     @property
     def has_kink(self) -> bool:
