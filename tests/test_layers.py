@@ -10,6 +10,7 @@ import estimax
 LAYERS = [
     "names",
     "numerics",
+    "labels",
     "distributions",
     "models",
     "inference",

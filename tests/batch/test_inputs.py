@@ -100,8 +100,6 @@ def test_information_criteria_and_fitted_distribution():
     ("data", "categories"),
     [
         ([2, 0, 2, 2], None),
-        (np.eye(3)[[2, 0, 2, 2]], None),
-        (np.eye(3, dtype=bool)[[2, 0, 2, 2]], 3),
         (["c", "a", None, "c", "c"], ["a", "b", "c"]),
         ([30, 10, 30, 30], [10, 20, 30]),
         (pd.Series(list("xzxx"), dtype=pd.CategoricalDtype(list("zyx"))), None),
@@ -211,7 +209,7 @@ def test_a_tidy_frame_has_the_group_labels():
         (ex.Normal, ["1", "x"], {}, "must hold numbers"),
         (ex.Normal, [1j], {}, "real numbers"),
         (ex.Normal, [1, 2], {"groups": [1, 2, 3]}, "one row for each"),
-        (ex.Normal, [[1, 2], [3]], {"weights": [[1], [1]]}, r"weights\[0\] has length 1"),
+        (ex.Normal, [[1, 2], [3]], {"weights": [[1, 1, 1], [1]]}, r"weights\[0\] has length 3"),
         (ex.Bernoulli, ["cat", "dog"], {}, "categories="),
         (ex.Categorical, [0, 1e12], {}, "the limit is 100,000"),
     ],

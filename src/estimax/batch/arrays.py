@@ -51,12 +51,43 @@ def as_array(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
     return array.astype(np.float64) if is_numeric else array
 
 
+def as_labels(value: Any, name: str, may_stay: bool = False) -> np.ndarray:
+    """`as_array`, but whole numbers beside a missing value keep all their digits."""
+    array = as_array(value, name, may_stay)
+    if not _is_rounded(array, value):
+        return array
+    if isinstance(value, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(value), np.nan, value.data.astype(object))
+    if hasattr(value, "to_arrow"):
+        value = value.to_arrow()
+    if hasattr(value, "to_pandas"):
+        value = value.to_pandas(integer_object_nulls=True)
+    exact = np.array(value.astype(object) if hasattr(value, "astype") else value, object)
+    return np.where(np.isnan(array), np.nan, exact)
+
+
+def _is_rounded(array: np.ndarray, source: Any) -> bool:
+    """Whether `array` has floats too large to stand for whole numbers that `source` may hold."""
+    is_plain = isinstance(source, np.ndarray | jax.Array) and source.dtype == array.dtype
+    return not is_plain and array.dtype == np.float64 and bool((abs(array) >= 2**53).any())
+
+
 def _from_gpu_library(value: Any) -> Any:
     """A CuPy or PyTorch array on a GPU, as a JAX array in the same memory."""
     if isinstance(value, jax.Array) or not hasattr(value, "__cuda_array_interface__"):
         return value
     with jax.enable_x64():
         return jax.dlpack.from_dlpack(value)
+
+
+def as_floats(value: Any, name: str) -> np.ndarray:
+    """A float64 copy."""
+    return as_numbers(value, name).astype(np.float64)
+
+
+def copied(array: Any) -> Any:
+    """A JAX array cannot change, so it needs no copy."""
+    return array if isinstance(array, jax.Array) else np.array(array)
 
 
 def as_numbers(value: Any, name: str, may_stay: bool = False) -> np.ndarray:

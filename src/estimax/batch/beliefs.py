@@ -86,7 +86,9 @@ class Beliefs:
             k: np.expand_dims(x, -1 - job.model.supports[k].rank) for k, x in job.fixed.items()
         }
         rows = {k: Field(x, job.model.supports[k].rank).rows(shape) for k, x in fixed.items()}
-        job = replace(job, shape=shape, fixed=fixed, problem=replace(job.problem, fixed=rows))
+        labels = replace(job.labels, datasets=(*job.labels.datasets, None))
+        problem = replace(job.problem, fixed=rows)
+        job = replace(job, shape=shape, labels=labels, fixed=fixed, problem=problem)
         with jax.enable_x64():
             stored = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), path)
         return Beliefs(job, route, plan, stored)

@@ -5,6 +5,7 @@ from typing import Any
 
 import optax
 
+from estimax.batch.categories import is_listed
 from estimax.batch.datasets import Layout, read_datasets
 from estimax.batch.devices import Placement
 from estimax.batch.failures import warn_of_failures
@@ -28,6 +29,7 @@ def fit_mle(model: Any, data: Any, **options: Any) -> Fit:
         model: A family such as `Gamma` or its name, a `Regression`, or your own model.
         data: Shape (..., n), where each leading index is one dataset; (..., n, K) for vector
             observations. Or a list of datasets of different lengths. NaN is a missing value.
+            Any other argument that is a Series or a frame is matched with it by label.
 
     Keyword Args:
         trials, exposure, weights, censored, X, offset: Per-observation data, which broadcast
@@ -35,6 +37,7 @@ def fit_mle(model: Any, data: Any, **options: Any) -> Fit:
         axis: The axis of observations, by default the last. `()` makes each its own dataset.
         groups: For long data, each observation's dataset: a column of labels, or several.
         categories: The number of categories, or their labels in order.
+        one_hot: For `Categorical`: whether each observation is a row of zeros with a single 1.
         fixed: Parameters to hold, by name: one value, or one per dataset.
         start: Where the solver starts, in the same form.
         optimizer: An optax optimizer. It forces the numerical route.
@@ -147,12 +150,13 @@ def _source(
     categories = _categories(model, categories, prior)
     layout = Layout(axis, groups, categories, placement=Placement.of(device, keep_on_device))
     datasets = read_datasets(model, data, keywords, layout)
-    if model.is_sample_of(Categorical):
+    if model.is_sample_of(Categorical) and not is_listed(categories):
         # Later data must be read with the same categories, even if they lack some.
-        labels = datasets.element_labels or []
+        labels = datasets.labels.columns["values"]
         categories = len(labels) if labels == list(range(len(labels))) else labels
+    categories = list(categories) if is_listed(categories) else categories
     source = Source(datasets, default_prior(datasets.model) if prior is None else prior)
-    return source, Layout(axis, None, categories)
+    return source, Layout(axis, None, categories, keywords.get("one_hot"))
 
 
 def _concrete_model(model: Any, data: Any) -> Model:

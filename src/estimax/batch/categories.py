@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from estimax.distributions.one_hot import from_one_hot, is_one_hot
+
 MOST_CATEGORIES = 100_000
 _FAILURE_AND_SUCCESS = [
     ("0", "1"),
@@ -64,7 +66,16 @@ def encode_flips(values: np.ndarray, categories: Any) -> np.ndarray:
     )
 
 
-def is_one_hot(values: np.ndarray, count: int | None) -> bool:
+def refuse_one_hot(values: np.ndarray, categories: Any) -> None:
+    """For a call that does not say whether its data are one-hot: values must not decide it."""
+    if values.dtype != object and not is_listed(categories) and _looks_one_hot(values, categories):
+        raise ValueError(
+            f"The data of shape {values.shape} look one-hot. If each row is one observation, pass "
+            "one_hot=True. If the 0s and 1s are labels, pass one_hot=False."
+        )
+
+
+def _looks_one_hot(values: np.ndarray, count: int | None) -> bool:
     """Whether the last axis is categories: its rows hold a single 1, bar a few invalid ones."""
     if values.ndim < 2 or values.shape[-1] < 2 or count not in (None, values.shape[-1]):
         return False
@@ -72,16 +83,7 @@ def is_one_hot(values: np.ndarray, count: int | None) -> bool:
     picked = np.linspace(0, total - 1, min(total, _ROWS_INSPECTED)).astype(int)
     rows = np.asarray(values[np.unravel_index(picked, values.shape[:-1])], float)
     rows = rows[~np.isnan(rows).any(-1)]
-    return len(rows) > 0 and bool(_has_single_one(rows).mean() >= 0.75)
-
-
-def _has_single_one(rows: np.ndarray) -> np.ndarray:
-    return ((rows == 1).sum(-1) == 1) & ((rows != 0).sum(-1) == 1)
-
-
-def from_one_hot(values: np.ndarray) -> np.ndarray:
-    labels = np.where(_has_single_one(values), (values == 1).argmax(-1), -1)
-    return np.where(np.isnan(values).any(-1), np.nan, labels)
+    return len(rows) > 0 and bool(is_one_hot(rows).mean() >= 0.75)
 
 
 def count_categories(labels: np.ndarray) -> int:
@@ -92,18 +94,24 @@ def count_categories(labels: np.ndarray) -> int:
     return int(largest) + 1
 
 
-def encode_labels(values: np.ndarray, categories: Any) -> tuple[np.ndarray, list[Any]]:
+def encode_labels(
+    values: np.ndarray, categories: Any, one_hot: bool | None
+) -> tuple[np.ndarray, list[Any]]:
     """Categorical data as 0, 1, 2, ..., and the label of each."""
-    if is_listed(categories) or values.dtype == object:
+    if one_hot:
+        labels = list(categories) if is_listed(categories) else None
+        codes = from_one_hot(np.asarray(values, float), len(labels) if labels else categories)
+        count, values = values.shape[-1], codes
+    elif is_listed(categories) or values.dtype == object:
         labels = list(categories) if is_listed(categories) else distinct_labels(values)
         if isinstance(categories, int) and categories != len(labels):
             raise ValueError(
                 f"Found the labels {labels[:9]}. List all {categories} as categories=."
             )
         count, values = len(labels), encode(values, labels)
-    elif is_one_hot(values, categories):
-        count, labels, values = values.shape[-1], None, from_one_hot(np.asarray(values))
     else:
+        if one_hot is None:
+            refuse_one_hot(values, categories)
         count, labels = count_categories(values) if categories is None else int(categories), None
     if not 1 <= count <= MOST_CATEGORIES:
         raise ValueError(

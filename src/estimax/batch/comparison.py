@@ -7,6 +7,8 @@ import numpy as np
 
 from estimax.batch.arrays import as_numbers
 from estimax.batch.posterior import Posterior
+from estimax.labels.alignment import aligned
+from estimax.labels.axes import Axis, labels_of
 
 
 def log_bayes_factor(first: Posterior, second: Posterior) -> np.ndarray:
@@ -35,7 +37,10 @@ def model_probabilities(
 
 
 def in_order(prior: Any, keys: list[Any]) -> Any:
-    """Prior probabilities as a list, if they are given by key."""
+    """Prior probabilities in order, if they are given by key or as a Series."""
+    if labels := labels_of(prior):
+        name = "the prior probabilities"
+        return aligned(as_numbers(prior, name), labels, [Axis(str(keys), keys)], name)
     if isinstance(prior, Mapping) and set(prior) != set(keys):
         raise ValueError(f"The prior probabilities are for {list(prior)}, but must be for {keys}.")
     return [prior[key] for key in keys] if isinstance(prior, Mapping) else prior
@@ -56,17 +61,20 @@ def class_probabilities(log_likelihoods: np.ndarray, prior: Any, argument: str) 
 def _log_evidences(posteriors: list[Posterior]) -> np.ndarray:
     if not posteriors or not all(isinstance(post, Posterior) for post in posteriors):
         raise TypeError("Models are compared by their posteriors: pass results of `posterior`.")
-    first = posteriors[0]
-    for post in posteriors:
+    first, results = posteriors[0], [post._totals for post in posteriors]
+    for post, totals in zip(posteriors, results, strict=True):
         if post.flat_parameters:
             raise ValueError(
                 f"The evidence is arbitrary with no proper prior for {post.flat_parameters}. "
                 "Give every free parameter a prior."
             )
-        compared = (first.status == 0) & (post.status == 0)
-        same_groups = (
-            first.groups is None or post.groups is None or first.groups.equals(post.groups)
-        )
-        if not same_groups or (compared & ~np.isclose(first.n, post.n, 1e-9, 0)).any():
+        pairs = zip(first._job.labels.datasets[::-1], post._job.labels.datasets[::-1], strict=False)
+        if not all(one is None or other is None or one.equals(other) for one, other in pairs):
+            raise ValueError(
+                "Evidences are comparable only for the same data, but these datasets have other "
+                "labels, or come in another order."
+            )
+        compared = (results[0].status == 0) & (totals.status == 0)
+        if (compared & ~np.isclose(results[0].n, totals.n, 1e-9, 0)).any():
             raise ValueError("Evidences are comparable only for the same data, but these differ.")
-    return np.stack(np.broadcast_arrays(*(post.log_evidence for post in posteriors)), -1)
+    return np.stack(np.broadcast_arrays(*(totals.log_evidence for totals in results)), -1)

@@ -43,7 +43,7 @@ def split_observation_axis(fields: dict[str, Field], axis: Any) -> dict[str, Fie
     values = fields["values"]
     if not values.batch_shape and axis != ():
         values = Field(values.array[None], values.rank)
-    axes = _observation_axes(axis, values)
+    axes = observation_axes(axis, values)
     lengths = tuple(values.batch_shape[a] for a in axes)
     return {
         name: _split(name, field, axes, lengths, values.batch_shape)
@@ -51,7 +51,7 @@ def split_observation_axis(fields: dict[str, Field], axis: Any) -> dict[str, Fie
     }
 
 
-def _observation_axes(axis: Any, values: Field) -> tuple[int, ...]:
+def observation_axes(axis: Any, values: Field) -> tuple[int, ...]:
     """As negative numbers, which mean the same in every field."""
     count = len(values.batch_shape)
     if isinstance(axis, int) and axis == -1 and count:

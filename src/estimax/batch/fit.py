@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jax import Array
 
+from estimax.batch.arrays import copied
+from estimax.batch.checksum import checksum
 from estimax.batch.frames import describe, tidy_frame
 from estimax.batch.job import Job
 from estimax.batch.limits import function_limits, parameter_interval
 from estimax.batch.null_tests import compare_with_null
-from estimax.batch.prediction import fitted_distribution, new_known
+from estimax.batch.prediction import fitted_distribution, predicted_distribution, reads_in_place
 from estimax.batch.revisit import FittedBatch
 from estimax.distributions.base import Distribution
 from estimax.inference.climb import Solver
@@ -23,7 +25,6 @@ from estimax.intervals.base import Fitted, Statistic
 from estimax.intervals.derived import Derived
 from estimax.intervals.likelihood_ratio import LikelihoodRatio
 from estimax.models.base import Likelihood
-from estimax.numerics.precision import call_in_float64
 from estimax.numerics.trees import Static
 
 if TYPE_CHECKING:
@@ -46,15 +47,36 @@ class Fit:
     """
 
     def __init__(self, job: Job, solver: Solver) -> None:
-        estimate, likelihood, route = job.map(_fit, job.problem, Static(solver))
-        self._job, self._batch = job, FittedBatch(job, Static(solver), estimate, likelihood)
-        self.params: dict[str, np.ndarray] = job.by_parameter(estimate.params)
-        self.stderr: dict[str, np.ndarray] = job.by_parameter(estimate.stderr)
-        self.loglik: np.ndarray = job.shaped(estimate.loglik)
-        self.n: np.ndarray = job.shaped(estimate.n)
-        self.status: np.ndarray = job.shaped(estimate.status)
+        (estimate, likelihood, route), checksums = job.map(_fit, job.problem, Static(solver))
+        self._job = job
+        self._batch = FittedBatch(job, Static(solver), estimate, likelihood, checksums)
+        self._estimate = job.shaped(estimate)._replace(
+            params=job.by_parameter(estimate.params), stderr=job.by_parameter(estimate.stderr)
+        )
         self.method: str = route.value
         self.groups, self.categories = job.groups, job.element_labels
+
+    # The caller gets copies, so that editing one changes no later result.
+
+    @functools.cached_property
+    def params(self) -> dict[str, np.ndarray]:
+        return {name: copied(value) for name, value in self._estimate.params.items()}
+
+    @functools.cached_property
+    def stderr(self) -> dict[str, np.ndarray]:
+        return {name: copied(value) for name, value in self._estimate.stderr.items()}
+
+    @functools.cached_property
+    def loglik(self) -> np.ndarray:
+        return copied(self._estimate.loglik)
+
+    @functools.cached_property
+    def n(self) -> np.ndarray:
+        return copied(self._estimate.n)
+
+    @functools.cached_property
+    def status(self) -> np.ndarray:
+        return copied(self._estimate.status)
 
     @property
     def device(self) -> str:
@@ -68,13 +90,15 @@ class Fit:
     @property
     def aic(self) -> np.ndarray:
         """2k − 2 loglik, for k free parameters."""
-        return np.asarray(2 * self._degrees_of_freedom - 2 * np.asarray(self.loglik))
+        return np.asarray(2 * self._degrees_of_freedom - 2 * np.asarray(self._estimate.loglik))
 
     @property
     def bic(self) -> np.ndarray:
         """k log n − 2 loglik."""
-        log_n = np.log(np.where(np.asarray(self.n) > 0, self.n, np.nan))
-        return np.asarray(self._degrees_of_freedom * log_n - 2 * np.asarray(self.loglik))
+        n, loglik = np.asarray(self._estimate.n), np.asarray(self._estimate.loglik)
+        return np.asarray(
+            self._degrees_of_freedom * np.log(np.where(n > 0, n, np.nan)) - 2 * loglik
+        )
 
     @property
     def _degrees_of_freedom(self) -> int:
@@ -89,12 +113,13 @@ class Fit:
 
         With covariates there is one for each observation, laid out as the data were.
         """
-        return fitted_distribution(self._job, self.params)
+        if reads_in_place(self._job):
+            self._batch.check_unchanged()
+        return fitted_distribution(self._job, self._estimate.params)
 
     def predict(self, **known: Any) -> Distribution:
         """The fitted distribution of new observations, given their `X`, `offset`, `trials`, ..."""
-        model = self._job.model
-        return call_in_float64(model.distribution, self.params, new_known(model, known))
+        return predicted_distribution(self._job, self._estimate.params, known)
 
     def interval(
         self, method: str | None = None, level: float = 0.95, *, side: str = "both", **options: Any
@@ -146,26 +171,30 @@ class Fit:
         limits, stderr = parameter_interval(self._batch, interval, level, side, options)
         job = self._job
         columns = self._columns | ({"stderr": job.by_parameter(stderr)} if stderr else {})
-        return tidy_frame(job, columns, job.by_parameter(limits), self.n, self.status)
+        return tidy_frame(
+            job, columns, job.by_parameter(limits), self._estimate.n, self._estimate.status
+        )
 
     def __repr__(self) -> str:
         kind = "MLE" if self._job.problem.prior is None else "MAP"
         title = f"{self._job.model.name} {kind} by {self.method}"
-        return describe(title, self._job, self._columns, self.n, self.status)
+        return describe(title, self._job, self._columns, self._estimate.n, self._estimate.status)
 
     @property
     def _columns(self) -> dict[str, dict[str, np.ndarray]]:
-        return {"estimate": self.params, "stderr": self.stderr}
+        return {"estimate": self._estimate.params, "stderr": self._estimate.stderr}
 
 
-def _fit(problem: Problem, solver: Static) -> tuple[Estimate, Likelihood | None, Static]:
+def _fit(
+    problem: Problem, solver: Static
+) -> tuple[tuple[Estimate, Likelihood | None, Static], Array]:
     def fit(objective: Objective) -> tuple[Estimate, Likelihood | None, Static]:
         estimate, route = maximize(objective, solver.value, problem.start)
         n = estimate.n.astype(int) if problem.data.weights is None else estimate.n
         statistics = None if objective.likelihood.samples else objective.likelihood
         return estimate._replace(cov=None, n=n), statistics, Static(route)
 
-    return problem.solve(fit, lambda result: result[0].status)
+    return problem.solve(fit, lambda result: result[0].status), checksum(problem.data)
 
 
 def _covariance(fitted: Fitted) -> Array:

@@ -22,7 +22,7 @@ def element_names(job: Job, parameter: str) -> list[str]:
     """ "shape" for a scalar, and "p[red]", "p[green]", ... for a vector."""
     if not job.model.shapes[parameter]:
         return [parameter]
-    labels = job.element_labels or range(job.model.shapes[parameter][0])
+    labels = job.labels.of_parameter(job.model, parameter) or range(job.model.shapes[parameter][0])
     return [f"{parameter}[{label}]" for label in labels]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from estimax.batch.arrays import as_numbers
+from estimax.batch.arrays import as_floats, copied
 from estimax.batch.datasets import Datasets
 from estimax.batch.dense import Field
 from estimax.batch.devices import Placement
@@ -16,9 +16,10 @@ from estimax.batch.ragged import Partition
 from estimax.batch.rows import Rows
 from estimax.batch.tiling import Bucket, map_datasets
 from estimax.inference.prior_parsing import prior_for
-from estimax.inference.priors import DistributionTerm
+from estimax.inference.priors import DistributionTerm, Prior
 from estimax.inference.problem import Problem
 from estimax.models.base import Model
+from estimax.models.labelling import Labels, ParameterAxes
 from estimax.models.observations import Observations
 from estimax.numerics.trees import assemble, replace
 
@@ -33,7 +34,9 @@ class Job:
     shape: tuple[int, ...]
     buckets: list[Bucket] | None
     groups: "pd.Index | None"
-    element_labels: list[Any] | None
+    labels: Labels
+    prior: Prior | None
+    """As the call saw it, and in the order of the datasets, as is `fixed`."""
     fixed: dict[str, np.ndarray]
     known: dict[str, np.ndarray]
     """The values, such as `trials`, that are the same throughout each dataset.
@@ -46,6 +49,10 @@ class Job:
     @property
     def model(self) -> Model:
         return self.problem.model
+
+    @property
+    def element_labels(self) -> list[Any] | None:
+        return self.labels.elements
 
     @property
     def free(self) -> list[str]:
@@ -73,11 +80,17 @@ class Job:
 def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any) -> Job:
     model, partition = datasets.model, datasets.partition
     precision = _precision_named(dtype)
-    held = _parameter_values(model, fixed, "fixed")
-    settings = {"fixed": held, "start": _parameter_values(model, start, "start"), "prior": None}
+    axes = datasets.labels.parameter_axes(model)
+    held, starts = (
+        _parameter_values(model, given, argument, axes)
+        for given, argument in [(fixed, "fixed"), (start, "start")]
+    )
+    settings = {"fixed": held, "start": starts, "prior": None}
     if prior is not None:
-        parsed = prior_for(model, prior, held)
-        settings["prior"] = parsed.map_distributions(lambda term: _prior_fields(model, term))
+        free = [name for name in model.supports if name not in held]
+        prior = prior_for(model, axes.prior(prior, free), held)
+        prior = prior.map_distributions(lambda term: jax.tree.map(copied, term.distribution))
+        settings["prior"] = prior.map_distributions(lambda term: _prior_fields(model, term))
 
     arrays: dict[str, Any]
     if partition is None:
@@ -105,10 +118,11 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         shape,
         partition and partition.buckets(),
         datasets.groups,
-        datasets.element_labels,
+        datasets.labels,
+        prior,
         {name: field.array for name, field in held.items()},
         {name: _kept(datasets, datasets.fields[name]) for name in known},
-        partition if model.has_covariates else None,
+        jax.tree.map(copied, partition) if model.has_covariates else None,
         datasets.placement,
     )
 
@@ -125,6 +139,9 @@ def _kept(datasets: Datasets, field: Field) -> np.ndarray:
     """See `Job.known`."""
     is_constant = field.rank == 0 and (datasets.partition is None or not field.array.ndim)
     if datasets.model.has_covariates:
+        if datasets.partition is not None and datasets.partition.codes is not None:
+            # The fit has its own sorted copy, so a change to the caller's would go unseen.
+            return copied(field.array)
         is_column = is_constant and field.array.ndim
         return np.asarray(field.array)[..., None] if is_column else field.array
     return np.array(field.array, float) if is_constant else np.array(np.nan)
@@ -149,7 +166,9 @@ def _batch_shape(shape: tuple[int, ...], arguments: dict[str, Any]) -> tuple[int
     return shape
 
 
-def _parameter_values(model: Model, given: Any, argument: str) -> dict[str, Field]:
+def _parameter_values(
+    model: Model, given: Any, argument: str, axes: ParameterAxes
+) -> dict[str, Field]:
     if given is None:
         return {}
     if not isinstance(given, Mapping):
@@ -161,7 +180,7 @@ def _parameter_values(model: Model, given: Any, argument: str) -> dict[str, Fiel
                 f"{argument}: {model.name} has no {name!r}. Choose from {list(model.supports)}."
             )
         label, support, shape = f"{argument}[{name!r}]", model.supports[name], model.shapes[name]
-        array = as_numbers(value, label).astype(np.float64)
+        array = axes.values(value, as_floats, name, label)
         if support.rank and array.shape[-1:] != shape:
             raise ValueError(f"{label} needs {shape[0]} values on its last axis.")
         support.check(array, label)

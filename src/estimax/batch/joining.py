@@ -13,7 +13,7 @@ def joined(earlier: Datasets, later: Datasets) -> Datasets:
     """Each dataset's earlier observations, then its later ones."""
     if later.model != earlier.model:
         raise ValueError("The new data need as many categories and columns of X as the earlier.")
-    names = list(earlier.fields | later.fields)
+    names, earlier = list(earlier.fields | later.fields), earlier._replace(labels=later.labels)
     for name in (earlier.fields.keys() ^ later.fields.keys()) - _WHEN_ABSENT.keys():
         raise TypeError(f"Give `{name}=` with both the earlier and the new data, or with neither.")
     if earlier.partition is None and later.partition is None:

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from estimax.batch.arrays import as_numbers
+from estimax.batch.arrays import as_floats
 from estimax.batch.dense import Field
 from estimax.batch.limits import warn_of_missing
 from estimax.batch.revisit import FittedBatch
@@ -18,10 +16,11 @@ def compare_with_null(batch: FittedBatch, null: Any) -> LikelihoodRatio:
     job, values = batch.job, {}
     if not isinstance(null, Mapping) or not null:
         raise TypeError(f"null must be a dict from any of {job.free} to values, not {null!r}.")
+    axes = job.labels.parameter_axes(job.model)
     for key, value in null.items():
         name, index = null_target(key, job.model, job.free, job.element_labels)
         label, support, shape = f"null[{key!r}]", job.model.supports[name], job.model.shapes[name]
-        array = as_numbers(value, label).astype(np.float64)
+        array = axes.values(value, as_floats, name if index is None else None, label)
         if index is not None:
             support, name = replace(support, rank=0), f"{name}[{index}]"
         elif shape and array.shape[-1:] != shape:

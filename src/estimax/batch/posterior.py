@@ -9,14 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from estimax.batch.arrays import as_numbers
+from estimax.batch.arrays import as_floats, copied
 from estimax.batch.beliefs import USUAL_LEVEL, Beliefs, plan_for
-from estimax.batch.datasets import Datasets, Layout, read_datasets
+from estimax.batch.datasets import Datasets, Layout
 from estimax.batch.dense import Field
 from estimax.batch.failures import warn_of_failures
 from estimax.batch.frames import describe, tidy_frame
 from estimax.batch.job import make_job
 from estimax.batch.joining import joined
+from estimax.batch.later_data import read_later
 from estimax.batch.predictive import Predictive, key_words
 from estimax.batch.rows import Rows
 from estimax.distributions.base import Distribution, Params
@@ -27,6 +28,7 @@ from estimax.inference.uncertainty import Uncertainty
 from estimax.intervals.base import Limits, check_side, sided_limits
 from estimax.intervals.credible import CREDIBLE_METHODS
 from estimax.intervals.methods import check_level
+from estimax.labels.distributions import MemberLabels
 from estimax.names import match_name
 from estimax.numerics import random
 from estimax.numerics.precision import call_in_float64
@@ -48,6 +50,14 @@ class Source(NamedTuple):
     n: Any = 0
 
 
+class Totals(NamedTuple):
+    """Of all the data seen."""
+
+    log_evidence: np.ndarray
+    n: np.ndarray
+    status: np.ndarray
+
+
 class Posterior:
     """Posteriors for a batch of datasets. Every array has the batch's leading shape.
 
@@ -65,10 +75,13 @@ class Posterior:
     def __init__(self, beliefs: Beliefs, layout: Layout, source: Source) -> None:
         job, found = beliefs.job, beliefs.digest or beliefs.stored
         self._job, self._beliefs, self._layout, self._source = job, beliefs, layout, source
-        self.log_evidence: np.ndarray = _plus(job.shaped(found.log_evidence), source.log_evidence)
-        self.n: np.ndarray = _plus(job.shaped(found.n), source.n)
-        self.status: np.ndarray = job.shaped(found.status)
-        self.effective_draws = job.shaped(getattr(found, "effective_draws", None))
+        self._totals = Totals(
+            _plus(job.shaped(found.log_evidence), source.log_evidence),
+            _plus(job.shaped(found.n), source.n),
+            job.shaped(found.status),
+        )
+        draws = job.shaped(getattr(found, "effective_draws", None))
+        self.effective_draws = jax.tree.map(copied, draws)
         self.method: str = beliefs.plan.method
         self.groups, self.categories = job.groups, job.element_labels
 
@@ -77,15 +90,15 @@ class Posterior:
         datasets = source.datasets
         assert datasets is not None
         job = make_job(datasets, source.prior, fixed, None, dtype)
-        plan = plan_for(job, route)
+        plan, source = plan_for(job, route), source._replace(prior=job.prior)
         if plan.method == "conjugate":
             return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=None))
         # Later questions read the data again, and by then the caller may have reused its arrays.
-        fields = {k: Field(_copy(field.array), field.rank) for k, field in datasets.fields.items()}
+        fields = {k: Field(copied(field.array), field.rank) for k, field in datasets.fields.items()}
         datasets = datasets._replace(
-            fields=fields, partition=jax.tree.map(_copy, datasets.partition)
+            fields=fields, partition=jax.tree.map(copied, datasets.partition)
         )
-        job = make_job(datasets, source.prior, fixed, None, dtype)
+        job = make_job(datasets, job.prior, job.fixed, None, dtype)
         return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=datasets))
 
     @staticmethod
@@ -95,6 +108,20 @@ class Posterior:
             make_job(source.datasets, source.prior, fixed, None, "float64")
         )
         return Posterior(beliefs, layout, source._replace(datasets=None))
+
+    # The caller gets copies, so that editing one changes no later result.
+
+    @functools.cached_property
+    def log_evidence(self) -> np.ndarray:
+        return copied(self._totals.log_evidence)
+
+    @functools.cached_property
+    def n(self) -> np.ndarray:
+        return copied(self._totals.n)
+
+    @functools.cached_property
+    def status(self) -> np.ndarray:
+        return copied(self._totals.status)
 
     @property
     def device(self) -> str:
@@ -112,19 +139,28 @@ class Posterior:
         """A conjugate posterior, as a distribution of the prior's family."""
         if not self._beliefs.is_conjugate:
             raise AttributeError(f"A posterior by {self.method} has no family. Use marginals().")
-        return self._job.shaped(self._beliefs.stored.term.distribution)
+        job, term = self._job, self._beliefs.stored.term
+        elements = job.labels.of_parameter(job.model, term.names[0])
+        distribution = jax.tree.map(copied, job.shaped(term.distribution))
+        return distribution.labelled(MemberLabels(job.labels.datasets, elements))
 
     @functools.cached_property
     def predictive(self) -> Distribution | Predictive:
         """The distribution of one more observation. Its methods take keywords such as `trials=`."""
         if not self._beliefs.is_conjugate or self._job.model.has_covariates:
             return Predictive(self._beliefs)
-        closed_form = self._beliefs.stored.pair.predictive
-        return call_in_float64(closed_form, self.distribution, self._job.fixed)
+        job, stored = self._job, self._beliefs.stored
+        posterior = job.shaped(stored.term.distribution)
+        predictive = call_in_float64(stored.pair.predictive, posterior, job.fixed)
+        return predictive.labelled(job.labels.of_members(job.model))
 
     def marginals(self) -> dict[str, Distribution]:
         """Each free parameter's own distribution, with `log_prob`, `cdf` and `quantile`."""
-        return self._each(_marginals)
+        labels, model = self._job.labels, self._job.model
+        return {
+            name: marginal.labelled(labels.of_marginal(model, name))
+            for name, marginal in self._each(_marginals).items()
+        }
 
     def mean(self) -> dict[str, np.ndarray]:
         digest = self._beliefs.digest
@@ -164,9 +200,10 @@ class Posterior:
         if above is None and below is None:
             raise TypeError("probability needs `above=`, `below=` or both.")
         shape, bounds = self._job.shape + self._job.model.shapes[parameter], []
+        axes = self._job.labels.parameter_axes(self._job.model)
         for name, bound in {"above": above, "below": below}.items():
             if bound is not None:
-                bound = as_numbers(bound, name).astype(float)
+                bound = axes.values(bound, as_floats, parameter, name)
                 if bound.ndim > len(shape) or any(map(_clashes, bound.shape[::-1], shape[::-1])):
                     raise ValueError(f"{name} has shape {bound.shape}, and the parameter {shape}.")
                 bound = Rows(np.broadcast_to(bound, shape), len(self._job.shape))
@@ -176,7 +213,7 @@ class Posterior:
     def sample(self, key: Any, shape: int | tuple[int, ...] = ()) -> dict[str, np.ndarray]:
         """Joint draws of shape `shape` + the batch's. `key` is a JAX key or a whole number."""
         job, shape = self._job, tuple(np.atleast_1d(shape).astype(int).tolist())
-        settings = Static(math.prod(shape)), key_words(key), Rows(np.arange(self.status.size))
+        settings = Static(math.prod(shape)), key_words(key), Rows(np.arange(math.prod(job.shape)))
         draws = self._beliefs.ask(_draw, *settings, is_joint=True, cost=math.prod(shape))
         return {
             name: np.swapaxes(draws[name], 0, 1).reshape(shape + job.shape + job.model.shapes[name])
@@ -200,11 +237,12 @@ class Posterior:
         """
         job, axis = self._job, keywords.pop("axis", self._layout.axis)
         categories = keywords.pop("categories", self._layout.categories)
-        layout = Layout(axis, groups, categories, job.groups, job.placement)
-        datasets, source = read_datasets(job.model, data, keywords, layout), self._source
+        one_hot = keywords.get("one_hot", self._layout.one_hot)
+        layout = Layout(axis, groups, categories, one_hot, job.placement)
+        datasets, source = read_later(job, data, keywords, layout), self._source
         if source.datasets is None:
             prior = Prior((job.shaped(self._beliefs.stored.term),))
-            source = Source(datasets, prior, self.log_evidence, self.n)
+            source = Source(datasets, prior, self._totals.log_evidence, self._totals.n)
         else:
             source = source._replace(datasets=joined(source.datasets, datasets))
         later = Posterior.of(source, layout, self._beliefs.route, job.fixed, job.problem.dtype)
@@ -219,23 +257,18 @@ class Posterior:
         """As `Fit.to_frame`, with the posterior mean as `estimate` and its sd as `stderr`."""
         columns = {"estimate": self.mean(), "stderr": self.std()}
         limits = self.interval(interval, level, side=side)
-        return tidy_frame(self._job, columns, limits, self.n, self.status)
+        return tidy_frame(self._job, columns, limits, self._totals.n, self._totals.status)
 
     def __repr__(self) -> str:
         title = f"{self._job.model.name} posterior by {self.method}"
         columns = {"mean": self.mean(), "sd": self.std()}
-        return describe(title, self._job, columns, self.n, self.status)
+        return describe(title, self._job, columns, self._totals.n, self._totals.status)
 
     def _each(self, question: Any, *arguments: Any) -> dict[str, Any]:
         return self._job.by_parameter(self._beliefs.ask(question, *arguments))
 
     def _copied(self, values: dict[str, Any]) -> dict[str, Any]:
-        return self._job.by_parameter(jax.tree.map(_copy, values))
-
-
-def _copy(array: Any) -> Any:
-    """A JAX array cannot change, so it needs none."""
-    return array if isinstance(array, jax.Array) else np.array(array)
+        return self._job.by_parameter(jax.tree.map(copied, values))
 
 
 def _plus(values: np.ndarray, earlier: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The predictive distributions of a batch, evaluated on demand in bounded memory."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from jax import Array, lax
 from estimax.batch.arrays import as_numbers
 from estimax.batch.beliefs import Beliefs
 from estimax.batch.dense import Field
-from estimax.batch.prediction import new_known
+from estimax.batch.prediction import new_axes, new_known
 from estimax.batch.rows import Rows
 from estimax.distributions.base import Distribution, Params
 from estimax.inference.belief import Belief
@@ -21,6 +22,8 @@ from estimax.inference.predictive import predictor
 from estimax.inference.uncertainty import Uncertainty, split_uncertainty
 from estimax.intervals.base import Limits, sided_limits
 from estimax.intervals.credible import central_limits
+from estimax.labels.alignment import aligned
+from estimax.labels.axes import labels_of
 from estimax.numerics import random
 from estimax.numerics.precision import call_in_float64
 from estimax.numerics.supports import COUNTS, NON_NEGATIVE
@@ -44,18 +47,18 @@ class Predictive:
         return f"Predictive({self.beliefs.job.model.name}; batch {self.beliefs.job.shape})"
 
     def given(self, **known: Any) -> Self:
-        return dataclasses.replace(self, known=self.known | known)
+        return dataclasses.replace(self, known=self.known | copy.deepcopy(known))
 
     def log_prob(self, x: Any, **known: Any) -> np.ndarray:
         rank = self.beliefs.job.model.observation_rank
-        return self._at(_log_prob, known, Field(as_numbers(x, "x"), rank))
+        return self._at(_log_prob, known, self._points(x, "x", known, rank))
 
     def cdf(self, x: Any, **known: Any) -> np.ndarray:
-        return self._at(Distribution.cdf, known, Field(as_numbers(x, "x"), 0))
+        return self._at(Distribution.cdf, known, self._points(x, "x", known))
 
     def quantile(self, probability: Any, **known: Any) -> np.ndarray:
         return self._at(
-            Distribution.quantile, known, Field(as_numbers(probability, "probability"), 0)
+            Distribution.quantile, known, self._points(probability, "probability", known)
         )
 
     def mean(self, **known: Any) -> np.ndarray:
@@ -81,9 +84,15 @@ class Predictive:
     def uncertainty(self, **known: Any) -> Uncertainty:
         return self._at(split_uncertainty, known)
 
+    def _points(self, x: Any, name: str, known: dict[str, Any], rank: int = 0) -> Field:
+        job = self.beliefs.job
+        axes = new_axes(job, self.known | known) + job.labels.column_axes("values", rank)
+        return Field(aligned(as_numbers(x, name), labels_of(x), axes, name, rank), rank)
+
     def _fields(self, known: dict[str, Any]) -> dict[str, Field]:
-        model, known = self.beliefs.job.model, self.known | known
-        known = new_known(model, ({"trials": 1} if "trials" in model.required else {}) | known)
+        job, known = self.beliefs.job, self.known | known
+        model, axes = job.model, new_axes(job, known)
+        known = new_known(job, ({"trials": 1} if "trials" in model.required else {}) | known, axes)
         fields = {name: Field(x, model.known_ranks[name]) for name, x in known.items()}
         for name, support in {"trials": COUNTS, "exposure": NON_NEGATIVE}.items():
             if name in fields:

@@ -8,6 +8,7 @@ import numpy as np
 from estimax.batch.arrays import as_array
 from estimax.batch.rows import RaggedRows
 from estimax.batch.tiling import Bucket
+from estimax.labels.axes import labels_of
 from estimax.numerics.threads import core_count, share_out
 
 _NARROWEST, _FREE_PADDING, _CHUNK = 8, 2**18, 2**18
@@ -97,17 +98,16 @@ def _rounded_up(lengths: np.ndarray) -> np.ndarray:
     return -(-lengths // step) * step
 
 
-def ragged_lengths(data: Any) -> np.ndarray | None:
-    """The length of each dataset, if `data` is a sequence of sequences whose lengths differ."""
+def listed_lengths(data: Any) -> np.ndarray | None:
+    """The length of each item, if `data` is a list, or a column of objects, of sequences."""
     is_nested = isinstance(data, list | tuple) or (
         getattr(data, "dtype", None) == np.dtype(object) and np.ndim(data) == 1
     )
     if not is_nested or not len(data):
         return None
-    if not _are_plain_columns(data) and not all(map(_is_sequence, data)):
+    if not _are_plain_columns(data) and not all(map(is_sequence, data)):
         return None
-    lengths = np.fromiter(map(len, data), np.int64, len(data))
-    return lengths if not isinstance(data, list | tuple) or (lengths != lengths[0]).any() else None
+    return np.fromiter(map(len, data), np.int64, len(data))
 
 
 def _are_plain_columns(data: Any) -> bool:
@@ -116,14 +116,15 @@ def _are_plain_columns(data: Any) -> bool:
     return is_numpy and set(map(attrgetter("ndim", "dtype.kind"), data)) == {(1, "f")}
 
 
-def _is_sequence(item: Any) -> bool:
+def is_sequence(item: Any) -> bool:
     return isinstance(item, list | tuple) or len(getattr(item, "shape", ())) > 0
 
 
 def end_to_end(data: Any, lengths: np.ndarray, name: str) -> Any:
-    """A keyword of ragged data as one long column. A number stands for a whole dataset's."""
-    if not _is_sequence(data):
+    """A keyword of ragged data as one long column. One number stands for a whole dataset's."""
+    if not is_sequence(data):
         return data
+    data = np.asarray(data) if labels_of(data) else data
     if len(data) != len(lengths):
         raise ValueError(f"{name} has {len(data)} entries for {len(lengths)} datasets.")
     if name == "data" and _are_plain_columns(data):
@@ -131,6 +132,8 @@ def end_to_end(data: Any, lengths: np.ndarray, name: str) -> Any:
     parts = []
     for index, (part, length) in enumerate(zip(data, lengths.tolist(), strict=True)):
         part = as_array(part, name)
+        if name != "data" and part.shape == (1,):
+            part = part.reshape(())
         if part.ndim and len(part) != length:
             raise ValueError(f"{name}[{index}] has length {len(part)}, but its data have {length}.")
         if length:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from estimax.batch.checksum import checksum
 from estimax.batch.devices import Placement
 from estimax.batch.distinct import find_distinct
 from estimax.batch.job import Job
@@ -27,13 +28,14 @@ from estimax.numerics.vector import select
 @dataclasses.dataclass(frozen=True)
 class FittedBatch:
     """A fit keeps sufficient statistics where there are any. Otherwise the caller's arrays are
-    read again, with a check that they still give the same likelihood."""
+    read again, with a check that they have not changed."""
 
     job: Job
     solver: Static
     estimate: Estimate
     """With a row for each dataset, and without `cov`."""
     likelihood: Likelihood | None
+    checksums: np.ndarray
 
     def map(
         self,
@@ -49,14 +51,21 @@ class FittedBatch:
         if needs_data and self._is_complete:
             problem = replace(problem, data=replace(problem.data, complete=True))
         solver, estimate = self.solver if needs_cov else None, per_dataset(self.estimate)
-        result, has_changed = job.map(
+        result, checksums = job.map(
             _revisit,
             *(Static(function), problem, likelihood, estimate, solver, arguments),
             fits_each=fits_each,
         )
-        if has_changed is not None and has_changed.any():
-            raise RuntimeError("The data or the estimates were changed after the fit. Fit a copy.")
+        if checksums is not None:
+            self._compare(checksums)
         return result
+
+    def check_unchanged(self) -> None:
+        self._compare(self.job.map(checksum, self.job.problem.data))
+
+    def _compare(self, checksums: np.ndarray) -> None:
+        if not np.array_equal(checksums, self.checksums):
+            raise RuntimeError("The data were changed after the fit. Fit a copy.")
 
     def map_distinct(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`map`, but datasets with equal counts share one result."""
@@ -73,7 +82,9 @@ class FittedBatch:
             lambda rows: rows[distinct.examples], (self.estimate, self.likelihood)
         )
         job = replace(self.job, shape=distinct.examples.shape, buckets=None)
-        results = FittedBatch(job, self.solver, estimate, likelihood).map(function, *arguments)
+        results = replace(self, job=job, estimate=estimate, likelihood=likelihood).map(
+            function, *arguments
+        )
         return jax.tree.map(distinct.spread, results)
 
     def repeated(self, dataset: int, count: int) -> "FittedBatch":
@@ -84,7 +95,7 @@ class FittedBatch:
             lambda x: x.subset(picked, width) if isinstance(x, Rows | RaggedRows) else x,
             self.job.problem,
         )
-        results = {name: getattr(self, name) for name in ("estimate", "likelihood")}
+        results = {name: getattr(self, name) for name in ("estimate", "likelihood", "checksums")}
         job = replace(self.job, problem=problem, shape=(count,), buckets=None)
         return replace(self, job=job, **jax.tree.map(lambda rows: rows[picked], results))
 
@@ -128,18 +139,16 @@ def _revisit(
     arguments: tuple[Any, ...],
 ) -> tuple[Any, Array | None]:
     if likelihood is not None:
-        objective, has_changed = Objective(likelihood, problem.prior, problem.fixed), None
+        objective, seen = Objective(likelihood, problem.prior, problem.fixed), None
     else:
-        objective = problem.objective()
-        tolerance = 1e-6 if problem.dtype == "float64" else 1e-3
-        loglik = objective.likelihood(estimate.params)
-        gap = abs(loglik - estimate.loglik)
-        is_same = gap <= tolerance * (abs(estimate.loglik) + estimate.n)
-        has_changed = (estimate.status == 0) & ~(is_same & objective.likelihood.valid)
+        objective, seen = problem.objective(), checksum(problem.data)
         if problem.dtype == "float32":
-            estimate = estimate._replace(loglik=select(is_same, loglik, estimate.loglik))
+            # What follows compares log-likelihoods, which must all have one precision.
+            loglik = objective.likelihood(estimate.params)
+            is_close = abs(loglik - estimate.loglik) <= 1e-3 * (abs(estimate.loglik) + estimate.n)
+            estimate = estimate._replace(loglik=select(is_close, loglik, estimate.loglik))
     estimate = estimate._replace(n=estimate.n.astype(float))
     if solver is not None:
         estimate = estimate._replace(cov=maximize(objective, solver.value, problem.start)[0].cov)
     fitted = Fitted(objective, estimate, problem.data, problem.start)
-    return function.value(fitted, *arguments), has_changed
+    return function.value(fitted, *arguments), seen

@@ -14,8 +14,9 @@ import numpy as np
 from jax import Array
 
 from estimax.distributions import bulk
+from estimax.labels.distributions import MemberLabels
 from estimax.numerics.elementary import log1p
-from estimax.numerics.precision import as_float, call_in_float64, is_traced
+from estimax.numerics.precision import call_in_float64, is_traced
 from estimax.numerics.supports import UNIT, Support
 from estimax.numerics.trees import replace
 
@@ -24,14 +25,12 @@ Params = dict[str, Array]
 
 def parameter(support: Support, **default: Any) -> Any:
     """Declare a field as a parameter that lives in `support`."""
-    return eqx.field(converter=as_float, metadata={"support": support}, **default)
+    return eqx.field(metadata={"support": support}, **default)
 
 
 def known(support: Support, default: float = 1) -> Any:
     """Declare a field that comes with the data and is never estimated, such as `trials`."""
-    return eqx.field(
-        converter=as_float, default=default, metadata={"support": support, "known": True}
-    )
+    return eqx.field(default=default, metadata={"support": support, "known": True})
 
 
 def _public(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +42,8 @@ def _public(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def call(self: "Distribution", *values: Any, **known: Any) -> Any:
-        arguments = (self.given(**known), *map(as_float, values))
+        points = (self.member_labels.aligned(x, "x", self.support.rank) for x in values)
+        arguments = (self.given(**known), *points)
         if is_traced(arguments):
             return method(*jax.tree.map(jnp.asarray, arguments))
         ranks = [support.rank for support in self.field_supports().values()]
@@ -63,11 +63,22 @@ class Distribution(eqx.Module):
 
     support: ClassVar[Support]
     has_kink: ClassVar[bool] = False
+    member_labels: ClassVar[MemberLabels] = MemberLabels()
+    """An instance made from Series or frames has its own. They are no part of the pytree."""
 
     def __check_init__(self) -> None:
-        for name, support in self.field_supports().items():
-            if not is_traced(value := getattr(self, name)):
-                support.check(value, f"{type(self).__name__}'s {name}")
+        """Make each field a float array of the distribution's own, all in one order."""
+        supports = self.field_supports()
+        fields = {name: getattr(self, name) for name in supports}
+        labels = self.member_labels.with_those_of(fields, {k: s.rank for k, s in supports.items()})
+        for name, support in supports.items():
+            argument = f"{type(self).__name__}'s {name}"
+            value = labels.aligned(fields[name], argument, support.rank)
+            if not is_traced(value):
+                support.check(value := np.array(value), argument)
+            vars(self)[name] = value
+        if not labels.is_empty:
+            vars(self)["member_labels"] = labels
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
@@ -118,7 +129,14 @@ class Distribution(eqx.Module):
         """The same distribution for other known values, such as another number of `trials`."""
         for name in known.keys() - self.field_supports(known=True).keys():
             raise TypeError(f"{type(self).__name__} takes no `{name}`.")
-        return dataclasses.replace(self, **known) if known else self
+        if not known:
+            return self
+        known = {name: self.member_labels.aligned(x, name, 0) for name, x in known.items()}
+        return dataclasses.replace(self, **known).labelled(self.member_labels)
+
+    def labelled(self, labels: MemberLabels) -> Self:
+        """The same distribution, which matches Series and frames with these labels."""
+        return self if labels.is_empty else replace(self, member_labels=labels)
 
     @_public
     def log_prob(self, x: Any) -> Any:

@@ -6,9 +6,9 @@ from jax import Array
 
 from estimax.distributions.base import Distribution, parameter
 from estimax.distributions.normal import Normal
+from estimax.labels.distributions import MemberLabels
 from estimax.numerics import random
 from estimax.numerics.linalg import invert_upper, upper_root
-from estimax.numerics.precision import as_float
 from estimax.numerics.supports import MATRIX, REAL, Support
 
 
@@ -21,8 +21,7 @@ class MultivariateNormal(Distribution):
     support: ClassVar[Support] = REAL.vector
 
     def __init__(self, mu: Any, cov: Any) -> None:
-        self.root = upper_root(as_float(cov))
-        self.mu = as_float(mu) + np.zeros(self.root.shape[-1])
+        vars(self).update(mean_and_root(mu, cov))
 
     @property
     def cov(self) -> Array:
@@ -58,3 +57,11 @@ class MultivariateNormal(Distribution):
 
     def _mode(self) -> Array:
         return self.mu
+
+
+def mean_and_root(mu: Any, cov: Any) -> dict[str, Any]:
+    """The fields for a user's mean and covariance matrix, matched by any labels that they have."""
+    labels = MemberLabels().with_those_of({"mu": mu, "cov": cov}, {"mu": 1, "cov": 2})
+    root = upper_root(labels.aligned(cov, "cov", 2))
+    fields = {"mu": labels.aligned(mu, "mu", 1) + np.zeros(root.shape[-1]), "root": root}
+    return fields if labels.is_empty else fields | {"member_labels": labels}

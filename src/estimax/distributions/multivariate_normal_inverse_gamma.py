@@ -1,16 +1,13 @@
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from estimax.distributions.base import Distribution, parameter
 from estimax.distributions.inverse_gamma import InverseGamma
-from estimax.distributions.multivariate_normal import MultivariateNormal
+from estimax.distributions.multivariate_normal import MultivariateNormal, mean_and_root
 from estimax.distributions.student_t import StudentT
 from estimax.numerics import random
-from estimax.numerics.linalg import upper_root
-from estimax.numerics.precision import as_float
 from estimax.numerics.supports import MATRIX, POSITIVE, REAL, Support
 
 
@@ -29,8 +26,7 @@ class MultivariateNormalInverseGamma(Distribution):
     support: ClassVar[Support] = REAL.vector
 
     def __init__(self, mu: Any, cov: Any, shape: Any, scale: Any) -> None:
-        self.root, self.shape, self.scale = upper_root(as_float(cov)), shape, scale
-        self.mu = as_float(mu) + np.zeros(self.root.shape[-1])
+        vars(self).update(mean_and_root(mu, cov), shape=shape, scale=scale)
 
     @property
     def cov(self) -> Array:

@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 
 from estimax.batch.calls import fit_mle, posterior
 from estimax.batch.failures import EstimationWarning
+from estimax.labels.alignment import aligned
+from estimax.labels.axes import Axis, labels_of
 from estimax.models.lookup import as_model
+from estimax.numerics.precision import as_float
 from estimax.report import canvas, design
 from estimax.report.marginals import Marginal, posterior_marginals, prior_marginals
 
@@ -37,7 +40,7 @@ def posterior_plot(
     the profile likelihood, and for an element of a vector it has the others integrated out.
     """
     post = _single_posterior(model, data, prior, keywords)
-    after, before = posterior_marginals(post), prior_marginals(post, prior)
+    after, before = posterior_marginals(post), prior_marginals(post)
     names = _choose(list(after), parameters, design.MOST_PANELS)
     keywords |= {"categories": post.categories} if as_model(model).name == "categorical" else {}
     figure, grid = canvas.panels(len(names), size=(3.4, 2.7))
@@ -80,10 +83,13 @@ def update_plot(
     final = _single_posterior(model, data, prior, keywords)
     names = _choose(list(posterior_marginals(final)), parameters, 4)
     size, weights = len(data), keywords.pop("weights", None)
+    if weights is not None:
+        rows = Axis("the data's rows", (*labels_of(data), None)[0], is_index=True)
+        weights = aligned(as_float(weights), labels_of(weights), [rows], "weights")
     steps = np.arange(1, size + 1)
     if size > MOST_STEPS:
         steps = np.unique(np.geomspace(1, size, MOST_STEPS).round().astype(int))
-    beliefs = {0: prior_marginals(final, prior)}
+    beliefs = {0: prior_marginals(final)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", EstimationWarning)
         for step in steps.tolist():

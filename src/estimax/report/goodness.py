@@ -8,8 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from estimax.batch.arrays import as_floats
 from estimax.distributions.base import Distribution
 from estimax.distributions.normal import Normal
+from estimax.labels.tables import Table
 from estimax.report import canvas
 from estimax.report.curves import IDEAL_LINE
 
@@ -32,14 +34,18 @@ def fit_plot(
     observation to the next, as with `trials` or a regression, the plot shows quantile residuals
     (Dunn and Smyth 1996), which are standard normal when the model is right.
     """
-    x = np.ma.filled(np.ma.asarray(data, float), np.nan)
+    table = Table.of(data, as_floats, 0)
+    x = table.values
     if distribution.support.rank or x.ndim != 1 or distribution.batch_shape not in ((), x.shape):
         raise ValueError(
             "fit_plot takes one dataset of single numbers, and its one distribution; "
             "for several datasets or for vectors, use forest_plot"
         )
-    weights = np.broadcast_to(np.asarray(1 if weights is None else weights, float), x.shape)
-    censored = np.broadcast_to(np.asarray(False if censored is None else censored, bool), x.shape)
+    weights = np.broadcast_to(
+        table.keyword("weights", 1 if weights is None else weights, as_floats, 0), x.shape
+    )
+    censored = table.keyword("censored", False if censored is None else censored, as_floats, 0)
+    censored = np.broadcast_to(censored.astype(bool), x.shape)
     curve = (
         "Standard normal" if distribution.batch_shape else f"Fitted {distribution.family_name()}"
     )

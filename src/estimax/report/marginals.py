@@ -1,7 +1,6 @@
 """One dataset's prior and posterior, taken apart into one scalar distribution per element."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from estimax.batch.frames import element_names
 from estimax.batch.job import Job
 from estimax.batch.posterior import Posterior
 from estimax.distributions.base import Distribution
-from estimax.inference.prior_parsing import default_prior, prior_for
 from estimax.numerics.precision import call_in_float64
 
 
@@ -40,12 +38,10 @@ def posterior_marginals(post: Posterior) -> dict[str, Marginal]:
     return _by_element(post._job, post.marginals())
 
 
-def prior_marginals(post: Posterior, prior: Any) -> dict[str, Marginal]:
+def prior_marginals(post: Posterior) -> dict[str, Marginal]:
     """Those of the elements whose prior is a distribution, not flat or a function."""
-    job = post._job
-    prior = default_prior(job.model) if prior is None else prior
-    marginals = {}
-    for term in prior_for(job.model, prior, job.fixed).distribution_terms:
+    job, marginals = post._job, {}
+    for term in job.prior.distribution_terms if job.prior else ():
         marginals |= call_in_float64(type(term).marginals, term)
     return _by_element(job, marginals)
 

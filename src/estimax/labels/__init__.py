@@ -1,0 +1,1 @@
+"""Matching the labels of pandas, Polars and Arrow arguments."""
