@@ -9,7 +9,7 @@ from estimax.distributions.sample import Sample
 from estimax.models.regression import products
 from estimax.numerics.lanes import anywhere
 from estimax.numerics.linalg import factorize, transform
-from estimax.numerics.vector import select
+from estimax.numerics.vector import Vector, select
 
 _MOST_CANCELLATION = 1e12
 """Columns are collinear if some combination of them cancels to one part in this many."""
@@ -87,6 +87,15 @@ class Design(NamedTuple):
         is_singular = ~(factor.pivots.min() > _LEAST_SHARE * factor.diagonal.max())
         is_singular |= self.is_collinear | ~(factor.health.min() > 10 * _LEAST_SHARE)
         return Metric(factor.inverse_root(), is_singular)
+
+    def newton_step(self, slopes: Array, curvatures: Array, reach: Array | float) -> Array:
+        """The change in the coefficients, from each observation's derivatives in its own η.
+
+        It is shortened so that no η moves beyond its `reach`.
+        """
+        step = factorize(self.gram(curvatures)).solve(Vector.of(self.project(slopes))).array
+        longest = jnp.nanmax(jnp.abs(products.combine(self.axes, step)) / reach)
+        return self.coefficients(step / jnp.maximum(longest, 1))
 
     def coefficients(self, position: Array) -> Array:
         """The coefficients of X that give Q `position`."""

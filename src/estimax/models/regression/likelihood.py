@@ -17,6 +17,7 @@ from estimax.distributions.sample import Sample
 from estimax.models.base import Expansion, Likelihood, Model
 from estimax.models.regression import firth
 from estimax.models.regression.design import Design, Metric
+from estimax.models.regression.firth_peaks import FirthSearch
 from estimax.models.regression.responses import Response
 from estimax.models.regression.warm_up import warmed_up
 from estimax.numerics.derivatives import slope, with_two_slopes
@@ -105,10 +106,25 @@ class RegressionLikelihood(Likelihood):
         eta = params["coef"] @ self.design.columns + self._offset
         return firth.penalty(self.design, self._information(eta))
 
+    def jeffreys_starts(self, first: Params) -> list[Start]:
+        search = FirthSearch(
+            self.design,
+            self.sample,
+            self._eta,
+            lambda eta: self._kernel(eta, {}),
+            self._log_information,
+            self.response.logit_units,
+        )
+        rivals = search.rivals(first["coef"], self.valid & ~self.metric.is_singular)
+        return [Start({"coef": coef}) for coef in rivals]
+
     def _information(self, eta: Array) -> Array:
+        return self.sample.weighted(jnp.exp(self._log_information(eta)))
+
+    def _log_information(self, eta: Array) -> Array:
         if len(self.model.supports) > 1:
             raise ValueError("prior='firth' is for Bernoulli, Binomial and Poisson regressions.")
-        return self.sample.weighted(jnp.exp(self.response.log_information(eta, self.sample.known)))
+        return self.response.log_information(eta, self.sample.known)
 
     def expansion(
         self,

@@ -16,7 +16,8 @@ from estimax.models.observations import Observations
 from estimax.models.regression.design import Design
 from estimax.models.regression.likelihood import RegressionLikelihood, family_known
 from estimax.models.regression.linear import LinearLikelihood
-from estimax.models.regression.responses import RESPONSES, Identity, Response
+from estimax.models.regression.overdispersed import OverdispersedLikelihood
+from estimax.models.regression.responses import RESPONSES, Identity, NegativeBinomialLog, Response
 from estimax.numerics.supports import REAL, Support
 from estimax.numerics.trees import replace
 
@@ -25,6 +26,10 @@ _NICKNAMES = {
     ("bernoulli", "logit"): "logistic",
     ("bernoulli", "probit"): "probit",
     ("binomial", "probit"): "binomial_probit",
+}
+_LIKELIHOODS: dict[type[Response], type[RegressionLikelihood]] = {
+    Identity: LinearLikelihood,
+    NegativeBinomialLog: OverdispersedLikelihood,
 }
 MOST_COEFFICIENTS = 1000
 
@@ -130,7 +135,7 @@ class Regression(Model):
 
     def likelihood(self, data: Observations) -> RegressionLikelihood:
         sample, valid = self.clean(data)
-        kind = LinearLikelihood if isinstance(self.response, Identity) else RegressionLikelihood
+        kind = _LIKELIHOODS.get(type(self.response), RegressionLikelihood)
         design = Design.of(sample.known["X"], sample.used)
         return kind.of(self, self.response, design, sample, valid)
 

@@ -34,6 +34,8 @@ class Response(abc.ABC):
     link: ClassVar[str]
     predicted: ClassVar[str]
     """The family's parameter that η determines."""
+    logit_units: ClassVar[float] = 1.0
+    """The η that matches a log odds of 1."""
 
     @abc.abstractmethod
     def inverse_link(self, eta: Array) -> Array: ...
@@ -85,8 +87,6 @@ class Binary(Response):
     """P(success) = F(η), for a distribution function F that is symmetric about zero."""
 
     predicted = "p"
-    logit_units: ClassVar[float]
-    """The η that matches a log odds of 1."""
 
     @abc.abstractmethod
     def log_cdf(self, eta: Array) -> Array: ...
@@ -115,7 +115,7 @@ class Binary(Response):
 
 
 class Logit(Binary):
-    link, logit_units = "logit", 1.0
+    link = "logit"
 
     def inverse_link(self, eta: Array) -> Array:
         return sigmoid(eta)
