@@ -8,7 +8,7 @@ from estimax.distributions.beta import Beta
 from estimax.distributions.binomial import Binomial
 from estimax.distributions.count_table import log_multichoose
 from estimax.distributions.discrete import Discrete
-from estimax.distributions.family import Family
+from estimax.distributions.family import Family, Start
 from estimax.distributions.overdispersion import Overdispersion
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
@@ -85,5 +85,8 @@ class BetaBinomial(Discrete, Family):
         return dict(zip("ab", summary.guess(), strict=True))
 
     @classmethod
-    def screen(cls, summary: Overdispersion, guess: Params) -> Params:
-        return dict(zip("ab", summary.screen(), strict=True))
+    def starts(cls, summary: Overdispersion, fixed: Params, screened: bool) -> list[Start]:
+        return [
+            start._replace(params=dict(zip("ab", start.params["alpha"], strict=True)))
+            for start in summary.starts(fixed, screened)
+        ]

@@ -7,7 +7,7 @@ from estimax.distributions import dirichlet_math
 from estimax.distributions.base import Params, known, parameter
 from estimax.distributions.beta_binomial import BetaBinomial
 from estimax.distributions.count_table import log_multichoose
-from estimax.distributions.family import Family
+from estimax.distributions.family import Family, Start
 from estimax.distributions.multinomial import most_likely_counts
 from estimax.distributions.overdispersion import Overdispersion
 from estimax.distributions.sample import Sample
@@ -68,5 +68,5 @@ class DirichletMultinomial(Family):
         return {"alpha": summary.guess()}
 
     @classmethod
-    def screen(cls, summary: Overdispersion, guess: Params) -> Params:
-        return {"alpha": summary.screen()}
+    def starts(cls, summary: Overdispersion, fixed: Params, screened: bool) -> list[Start]:
+        return summary.starts(fixed, screened)

@@ -6,7 +6,8 @@ from jax import Array
 from estimax.distributions.base import Params, known, parameter
 from estimax.distributions.count_table import CountTable, log_multichoose
 from estimax.distributions.discrete import Discrete
-from estimax.distributions.family import Family
+from estimax.distributions.dispersion_peaks import Residuals, dispersion_starts, has_rival_signs
+from estimax.distributions.family import Family, Start
 from estimax.distributions.poisson import Poisson
 from estimax.distributions.sample import Sample
 from estimax.numerics import random
@@ -104,3 +105,33 @@ class NegativeBinomial(Discrete, Family):
     @classmethod
     def screen(cls, summary: NegativeBinomialSummary, guess: Params) -> Params:
         return guess | {"size": jnp.where(summary.dispersion > 0, guess["size"], jnp.inf)}
+
+    @classmethod
+    def starts(cls, summary: NegativeBinomialSummary, fixed: Params, screened: bool) -> list[Start]:
+        [usual], sample = super().starts(summary, fixed, screened), summary.pooled
+        exposure = sample.known.get("exposure", 1.0)
+        if "size" in fixed:
+            return [usual]
+        # With large counts, rounding can end a climb before it gets to the limit.
+        limit = [Start(fixed | {"size": jnp.asarray(jnp.inf)})] if "mu" in fixed else []
+        if not jnp.ndim(exposure):
+            return [usual, *limit]
+
+        def reweighted(mu: Array, dispersion: Array | float) -> Array:
+            weight = 1 / (1 + sample.narrow(dispersion * mu) * exposure)
+            return fixed.get(
+                "mu", sample.sum(weight * sample.values) / sample.sum(weight * exposure)
+            )
+
+        def refit(params: Params, dispersion: Array) -> tuple[Params, Array]:
+            params = {"mu": reweighted(params["mu"], dispersion), "size": 1 / dispersion}
+            return params, cls.of(**params).log_likelihood(summary)
+
+        at_limit, dispersed = (
+            Residuals.of_counts(sample.values, sample.narrow(mu) * exposure)
+            for mu in (fixed.get("mu", summary.rate), reweighted(summary.rate, 1.0))
+        )
+        has_signs = has_rival_signs(sample, at_limit, dispersed)
+        largest = jnp.maximum(summary.counts.largest, sample.max(at_limit.sensitivity))
+        rough = usual.params | fixed
+        return dispersion_starts(usual.params, refit, rough, largest, has_signs, screened) + limit
