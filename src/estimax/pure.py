@@ -16,6 +16,7 @@ from jax import Array
 
 from estimax.distributions.base import Distribution, Params
 from estimax.distributions.categorical import Categorical
+from estimax.distributions.one_hot import from_one_hot
 from estimax.inference.climb import Solver
 from estimax.inference.maximize import maximize
 from estimax.inference.objective import Estimate
@@ -27,7 +28,10 @@ from estimax.intervals.base import Fitted, Limits, check_side, tail_of
 from estimax.intervals.bootstrap import OPTIONS, read_options
 from estimax.intervals.methods import check_level, confidence_limits, method_for
 from estimax.intervals.separation import at_supremum
+from estimax.labels.axes import Axis
+from estimax.labels.tables import Table, columns_by_field
 from estimax.models.base import Model
+from estimax.models.labelling import Labels, ParameterAxes
 from estimax.models.lookup import as_model, check_keywords
 from estimax.models.observations import Observations
 from estimax.numerics.precision import (
@@ -57,15 +61,26 @@ def log_likelihood(distribution: Distribution, data: Any, **keywords: Any) -> An
     in any of them makes an observation missing, and an impossible weight or flag gives NaN. Leading
     axes broadcast against the distribution's. Concrete input gives float64 NumPy arrays.
     """
-    return _evaluate(_log_likelihood, distribution, as_float(data), _floats(keywords))
+    rank, labels = distribution.support.rank, distribution.member_labels
+    table = Table.of(data, _read, rank, labels.elements)
+    values, known = table.values, _keywords(table, keywords, {})
+    if labels.batch and len(table.axes) == 2:
+        # The rows of a frame are datasets, each with its own member of the distribution.
+        rows = Axis("those of the distribution", labels.batch[-1])
+        if (order := rows.order(table.axes[0].known_labels, "data")) is not None:
+            values = values[order]
+            known = {k: x[order] if x.ndim == 2 and len(x) > 1 else x for k, x in known.items()}
+    return _evaluate(_log_likelihood, distribution, values, known)
 
 
 def log_posterior(distribution: Distribution, data: Any, prior: Any, **keywords: Any) -> Any:
     """`log_likelihood` plus the log prior at the distribution's parameters; not normalised."""
-    parsed = parse_prior(prior, distribution.parameter_supports())
+    supports, elements = distribution.parameter_supports(), distribution.member_labels.elements
+    vectors = {k: [Axis(f"the elements of {k}", elements)] for k, s in supports.items() if s.rank}
+    parsed = parse_prior(ParameterAxes([], vectors).prior(prior, list(supports)), supports)
 
     def log_prior(distribution: Distribution) -> Array:
-        supports, shape = distribution.parameter_supports(), distribution.batch_shape
+        shape = distribution.batch_shape
         signature = ",".join(f"({'k' * support.rank})" for support in supports.values()) + "->()"
         at = jnp.vectorize(
             lambda *values: parsed.log_prob(dict(zip(supports, values, strict=True))),
@@ -79,8 +94,20 @@ def log_posterior(distribution: Distribution, data: Any, prior: Any, **keywords:
     return log_likelihood(distribution, data, **keywords) + prior_part
 
 
-def _floats(keywords: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {name: as_float(value) for name, value in (keywords or {}).items() if value is not None}
+def _read(value: Any, _: str) -> Any:
+    return as_float(value)
+
+
+def _keywords(table: Table, given: Mapping[str, Any], ranks: dict[str, int]) -> dict[str, Any]:
+    present = {name: value for name, value in given.items() if value is not None}
+    return {k: table.keyword(k, x, _read, ranks.get(k, 0)) for k, x in present.items()}
+
+
+def _parameter_values(
+    given: Mapping[str, Any] | None, axes: ParameterAxes, argument: str
+) -> dict[str, Any]:
+    present = {name: value for name, value in (given or {}).items() if value is not None}
+    return {k: axes.values(x, _read, k, f"{argument}[{k!r}]") for k, x in present.items()}
 
 
 def _evaluate(function: Callable[..., Array], *arguments: Any) -> Any:
@@ -158,7 +185,8 @@ def likelihood_ratio_test(
     model: Any, data: Any, null: Mapping[str, Any], *, prior: Any = None, **options: Any
 ) -> likelihood_ratio.LikelihoodRatio:
     """Fit one dataset and test the values in `null`: statistic, df, p_value."""
-    return _estimate(_test, _problem(model, data, prior, **options), _floats(null))
+    problem, axes = _labelled_problem(model, data, prior, **options)
+    return _estimate(_test, problem, _parameter_values(null, axes, "null"))
 
 
 def posterior(
@@ -179,7 +207,11 @@ def posterior(
     return _estimate(functools.partial(_infer, route=Route(method, draws, seed)), problem)
 
 
-def _problem(
+def _problem(model: Any, data: Any, prior: Any, **options: Any) -> Problem:
+    return _labelled_problem(model, data, prior, **options)[0]
+
+
+def _labelled_problem(
     model: Any,
     data: Any,
     prior: Any,
@@ -188,11 +220,19 @@ def _problem(
     start: Params | None = None,
     categories: int | None = None,
     **keywords: Any,
-) -> Problem:
-    model, values, keywords = as_model(model), as_float(data), _floats(keywords)
+) -> tuple[Problem, ParameterAxes]:
+    model = as_model(model)
+    one_hot = model.is_sample_of(Categorical) and keywords.pop("one_hot", False)
+    ranks = model.known_ranks | {"values": 1 if one_hot else model.observation_rank}
+    columns = columns_by_field({"values": data} | keywords, ranks)
+    table = Table.of(data, _read, ranks["values"])
+    values, keywords = table.values, _keywords(table, keywords, ranks)
     check_keywords(model, set(keywords))
+    if one_hot:
+        values, categories = from_one_hot(values, categories), values.shape[-1]
     if values.ndim != 1 + model.observation_rank:
-        raise ValueError(f"data of shape {values.shape} is not one dataset. Use jax.vmap for more.")
+        hint = ", or one_hot=True for one-hot rows" * model.is_sample_of(Categorical)
+        raise ValueError(f"data of shape {values.shape} is not one dataset. Use jax.vmap{hint}.")
     known = {name: keywords.pop(name) for name in model.known_ranks if name in keywords}
     lengths = {name: value.shape[-1] for name, value in known.items() if model.known_ranks[name]}
     if model.is_sample_of(Categorical):
@@ -201,9 +241,12 @@ def _problem(
         lengths["values"] = values.shape[-1]
     shapes = {name: value.shape for name, value in (known | {"values": values}).items()}
     model = model.sized(lengths).frozen(shapes)
-    parsed = None if prior is None else prior_for(model, prior, fixed or ())
+    axes = Labels((), columns).parameter_axes(model)
+    fixed, start = _parameter_values(fixed, axes, "fixed"), _parameter_values(start, axes, "start")
+    free = [name for name in model.supports if name not in fixed]
+    parsed = None if prior is None else prior_for(model, axes.prior(prior, free), fixed)
     observations = Observations(values, known=known, **keywords)
-    return Problem(model, observations, parsed, _floats(fixed), _floats(start))
+    return Problem(model, observations, parsed, fixed, start), axes
 
 
 def _categories_of(prior: Any, model: Model) -> int:

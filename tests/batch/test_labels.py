@@ -1,5 +1,6 @@
 """Series and frames are matched by label, or refused with the cause."""
 
+import jax
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -282,8 +283,24 @@ def test_one_hot_rows_in_the_other_calls():
     assert_array_equal(post.update(["a"], one_hot=False).distribution.alpha, [4, 3, 5])
     classifier = ex.BayesClassifier(ex.Categorical, frame, list("xyxy"), one_hot=True)
     assert_array_equal(classifier.predict(frame[["c", "b", "a"]]), list("xyxy"))
+    with jax.enable_x64():
+        fit = jax.jit(lambda rows: ex.pure.fit_mle(ex.Categorical, rows, one_hot=True))
+        assert_allclose(fit(frame.to_numpy(float)).params["p"], [0.25, 0.25, 0.5])
     with pytest.warns(ex.EstimationWarning, match="INVALID_DATA"):
         ex.fit_mle(ex.Categorical, [[1, 1, 0], [0, 0, 1]], one_hot=True)
+
+
+@exhaustive
+def test_the_pure_functions_match_labels():
+    fit = ex.pure.fit_mle("linear_regression", LONG[["y"]], X=DESIGN[::-1])
+    assert_allclose(fit.params["coef"], COEF)
+    prior = ex.Dirichlet(pd.Series({"blue": 30, "green": 20, "red": 10}))
+    post = ex.pure.posterior(ex.Multinomial, COUNTS, prior)
+    assert_array_equal(post.term.distribution.alpha, [11, 25, 44])
+    found = ex.log_likelihood(ex.Exponential(2), LONG.k, weights=LONG.w[::-1])
+    assert found == pytest.approx(LONG.w @ (np.log(2) - 2 * LONG.k))
+    found = ex.log_likelihood(ex.Exponential(pd.Series({"south": 1, "north": 2})), WIDE)
+    assert_allclose(found, [-19, 3 * np.log(2) - 12])
 
 
 @pytest.mark.parametrize(

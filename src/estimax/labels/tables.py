@@ -58,6 +58,12 @@ def has_labelled_items(value: Any) -> bool:
     )
 
 
+def columns_by_field(fields: dict[str, Any], ranks: dict[str, int]) -> dict[str, list[Any]]:
+    """The `column_labels` of the vector fields that have any."""
+    vectors = {name: column_labels(value) for name, value in fields.items() if ranks.get(name)}
+    return {name: labels for name, labels in vectors.items() if labels}
+
+
 def column_labels(value: Any) -> list[Any] | None:
     """The labels of the last axis of a Series or a frame, or of the first one in a list."""
     parts = value if has_labelled_items(value) else [value]
