@@ -24,6 +24,11 @@ class Belief(eqx.Module):
     def method(self) -> str:
         """The name of the route taken."""
 
+    @property
+    def has_several_peaks(self) -> Array | None:
+        """None if the route rules them out."""
+        return None
+
     @abc.abstractmethod
     def marginals(self) -> dict[str, Distribution]:
         """The scalar distribution of each free parameter, or of each of its elements."""

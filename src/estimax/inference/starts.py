@@ -8,17 +8,30 @@ from jax import Array, lax
 from estimax.distributions.base import Params
 from estimax.distributions.family import SLACK, Start
 from estimax.inference.objective import Objective
+from estimax.inference.peaks.elements import Elements
+from estimax.inference.peaks.prior_starts import prior_starts
+from estimax.inference.peaks.scan import Scan, highest, is_of_unknown_shape, may_hide_peaks
 from estimax.inference.priors import FunctionTerm, Term
 from estimax.numerics.lanes import anywhere
+from estimax.numerics.rarely import rarely
 from estimax.numerics.supports import Support
 
+_PROBED_STARTS, _SCANNED_STARTS = 2, 6
 _LADDER = np.outer(2 ** np.arange(-6, 10, 0.25), [1, -1]).ravel()
 
 
-def starting_points(objective: Objective, given: Params, depth: float = SLACK) -> list[Start]:
+def starting_points(objective: Objective, given: Params) -> list[Start]:
+    """Where to look for the highest peak. The user's `given` values leave only one start."""
+    starts = suggested_starts(objective, given, SLACK)
+    if given or not (objective.prior and objective.prior.terms and may_hide_peaks(objective)):
+        return starts
+    return [*starts, *_scanned_starts(objective, starts[0].params)]
+
+
+def suggested_starts(objective: Objective, given: Params, depth: float) -> list[Start]:
     """The model's own starts, or the one with the user's `given` values, then the prior's.
 
-    A prior's is dropped if it lies more than `depth` below the first.
+    A prior's mode is dropped if it lies more than `depth` below the first.
     """
     screened = objective.prior is None and not objective.fixed and not given
     first, *others = objective.likelihood.starts(objective.fixed | given, screened)
@@ -36,27 +49,27 @@ def starting_points(objective: Objective, given: Params, depth: float = SLACK) -
         return [first]
     if objective.prior and objective.prior.is_firth:
         others += objective.likelihood.jeffreys_starts(first.params)
-    return [first, *others, *_prior_modes(objective, first.params, depth)]
+    for start in prior_starts(objective, first.params, depth):
+        others.append(start._replace(params=_blank_unless_inside(objective, start.params)))
+    return [first, *others]
 
 
-def _prior_modes(objective: Objective, guess: Params, depth: float) -> list[Start]:
-    """Where a prior conflicts with the data, the posterior can have a second peak near its mode."""
-    starts = []
-    for term in objective.prior.distribution_terms if objective.prior else ():
-        mode = term.params_at(term.distribution._mode())
-        mode = {
-            name: jnp.broadcast_to(value, jnp.shape(guess[name])) for name, value in mode.items()
-        }
-        exact = objective.likelihood.closed_form(objective.fixed | mode)
-        params = guess | (exact.params if exact else {}) | mode | objective.fixed
-        conflict = term.log_density(params) - term.log_density(guess)
-        # Unless the other parameters are refitted, the height at the start says little.
-        is_refitted = exact is not None or set(objective.free) <= set(mode)
-        slack = depth if is_refitted else jnp.where(conflict > 2 * SLACK, jnp.inf, depth)
-        is_rival = (conflict > 1) & ~(objective(params) < objective(guess) - slack)
-        params |= {name: jnp.where(is_rival, value, jnp.nan) for name, value in mode.items()}
-        starts.append(Start(_blank_unless_inside(objective, params), slack))
+def _scanned_starts(objective: Objective, guess: Params) -> list[Start]:
+    """The model's starts ignore the prior, which may favour another of the likelihood's peaks."""
+    elements = Elements.free_in(objective)
+    centre = elements.flat(guess).astype(float)
+    unit = jnp.where(elements.is_linear, 1e-3 * jnp.abs(centre) + 1e-6, 1e-2)
+    scan = Scan(objective, centre, unit)
+    starts = [Start(guess | elements.params(row)) for row in scan.best_probes(_PROBED_STARTS)]
+    if is_of_unknown_shape(objective):
+        blank = jnp.full((_SCANNED_STARTS, elements.size), jnp.nan)
+        rows = rarely(scan.has_valleys() & objective.is_valid, _best_proposals, scan, blank)
+        starts += [Start(guess | elements.params(row), jnp.inf) for row in rows]
     return starts
+
+
+def _best_proposals(scan: Scan) -> Array:
+    return highest(*scan.proposals(), _SCANNED_STARTS)[0]
 
 
 def _allowed(objective: Objective, params: Params) -> Params:

@@ -28,7 +28,9 @@ def hpd(belief: Belief, tail: Array) -> Limits:
     """Each parameter's shortest interval: its highest-density region, if that is in one piece."""
     limits = {}
     for name, marginal in belief.marginals().items():
-        lower, upper = shortest_interval(marginal, 2 * tail, belief.has_simple_marginals)
+        lower, upper = shortest_interval(
+            marginal, 2 * tail, belief.has_simple_marginals, belief.has_several_peaks
+        )
         limits[name] = lower, upper
     return limits
 

@@ -16,10 +16,12 @@ from estimax.distributions.base import Distribution
 from estimax.intervals.base import both_tails
 from estimax.numerics.elementary import sigmoid
 from estimax.numerics.lanes import anywhere
+from estimax.numerics.rarely import rarely
 
 _MOST_STEPS, _LAST_STEP, _FARTHEST = 40, 1e-5, 80.0
 _HALF_SCAN = np.array([*np.log(np.arange(7, 12) / np.arange(5, 0, -1)), 4, 7, 12, np.inf])
 _SCAN = np.concatenate([-_HALF_SCAN[::-1], [0], _HALF_SCAN])
+_FINE_SCAN = np.union1d(_SCAN.round(9), np.log(np.arange(1, 500) / np.arange(499, 0, -1)).round(9))
 
 
 class _Search(NamedTuple):
@@ -31,12 +33,18 @@ class _Search(NamedTuple):
     steps: Array
 
 
-def shortest_interval(marginal: Distribution, outside: Array, is_simple: bool) -> Array:
+def shortest_interval(
+    marginal: Distribution, outside: Array, is_simple: bool, has_gaps: Array | None = None
+) -> Array:
     """The limits, on a new first axis, that leave out the probability `outside`.
 
-    A density that `is_simple` has at most one interior peak or trough, and needs no scan.
+    A density that `is_simple` has at most one interior peak or trough, and needs no scan. One that
+    `has_gaps` between peaks needs a fine one, since its width jumps as a limit crosses a gap.
     """
-    split, low, high = _from_mode(marginal) if is_simple else _from_scan(marginal, outside)
+    split, low, high = _from_mode(marginal) if is_simple else _from_scan(marginal, outside, _SCAN)
+    if has_gaps is not None:
+        start, inputs = (split, low, high), (marginal, outside)
+        split, low, high = rarely(has_gaps, lambda x: _from_scan(*x, _FINE_SCAN), inputs, start)
     pair, sides = jax.tree.map(lambda x: x[None], marginal), both_tails(split)
 
     def improve(search: _Search) -> _Search:
@@ -78,14 +86,16 @@ def _from_mode(marginal: Distribution) -> tuple[Array, Array, Array]:
     return split, jnp.full_like(split, -_FARTHEST), jnp.full_like(split, _FARTHEST)
 
 
-def _from_scan(marginal: Distribution, outside: Array) -> tuple[Array, Array, Array]:
-    """The best of a fixed set of splits, and its neighbours."""
+def _from_scan(
+    marginal: Distribution, outside: Array, scan: np.ndarray
+) -> tuple[Array, Array, Array]:
+    """The best of the splits in `scan`, and its neighbours."""
     like = marginal._mean()
-    splits, sides = _SCAN.reshape(-1, 1, *[1] * like.ndim), both_tails(like)[None]
+    splits, sides = scan.reshape(-1, 1, *[1] * like.ndim), both_tails(like)[None]
     tails = outside * sigmoid(jnp.where(sides, -splits, splits))
     limits = jax.tree.map(lambda x: x[None, None], marginal).tail_quantile(tails, sides)
     # An edge wins a tie with a split that only rounding tells from it.
     widths = (limits[:, 1] - limits[:, 0]) * np.where(np.isinf(splits[:, 0]), 1 - 1e-6, 1)
-    best, bounds = jnp.argmin(widths, 0), jnp.clip(_SCAN, -20, 20)
+    best, bounds = jnp.argmin(widths, 0), jnp.clip(scan, -20, 20)
     low, high = (jnp.take(bounds, best + offset, mode="clip") for offset in (-1, 1))
-    return jnp.asarray(_SCAN)[best], low, high
+    return jnp.asarray(scan)[best], low, high

@@ -21,7 +21,7 @@ def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
 def fingerprint(traced: Any) -> str:
     """A digest of what a program computes. Its text alone leaves out large constants."""
     digest = hashlib.sha256(traced.lower().as_text().encode())
-    for constant in _constants(traced.jaxpr):
+    for constant in constants(traced.jaxpr):
         is_key = isinstance(constant, jax.Array) and jnp.issubdtype(
             constant.dtype, jax.dtypes.prng_key
         )
@@ -29,11 +29,12 @@ def fingerprint(traced: Any) -> str:
     return digest.hexdigest()
 
 
-def _constants(program: Any) -> Iterator[Any]:
+def constants(program: Any) -> Iterator[Any]:
+    """Its literals and arrays, those inside loops and calls included."""
     yield from getattr(program, "consts", ())
     jaxpr = getattr(program, "jaxpr", program)
     operands = [*jaxpr.outvars, *(x for step in jaxpr.eqns for x in step.invars)]
     yield from (x.val for x in operands if isinstance(x, Literal))
     for part in jax.tree.leaves([step.params for step in jaxpr.eqns]):
         if hasattr(part, "eqns"):
-            yield from _constants(part)
+            yield from constants(part)

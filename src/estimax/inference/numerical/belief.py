@@ -10,7 +10,8 @@ from jax import Array
 from estimax.distributions.base import Distribution, Params
 from estimax.inference.belief import Belief
 from estimax.inference.maximize import maximize
-from estimax.inference.numerical.peak import Peak, Target
+from estimax.inference.numerical.peak import Target
+from estimax.inference.numerical.peak_list import Peaks
 from estimax.inference.numerical.table import Tabulated
 from estimax.inference.objective import Objective
 from estimax.numerics.status import Status
@@ -19,14 +20,18 @@ from estimax.numerics.trees import replace
 
 class NumericalBelief(Belief):
     tables: dict[str, Tabulated]
-    peak: Peak
+    peaks: Peaks
     objective: Objective | None
     """A stored belief goes without it, since only questions about the joint posterior need it."""
 
     @property
     def target(self) -> Target:
         assert self.objective is not None
-        return Target.of(self.objective, self.peak)
+        return Target.of(self.objective, self.peaks)
+
+    @property
+    def has_several_peaks(self) -> Array:
+        return self.peaks.is_rival.any()
 
     def marginals(self) -> dict[str, Distribution]:
         return dict(self.tables)
@@ -51,7 +56,7 @@ class NumericalBelief(Belief):
         status = jnp.where(is_improper, Status.NO_ESTIMATE.value, status)
         status = jnp.where(objective.is_valid, status, Status.INVALID_DATA.value).astype(jnp.int8)
         log_evidence = self.log_evidence - objective.prior.log_mass(
-            objective.free, self.peak.params
+            objective.free, self.peaks.highest.params
         )
         if objective.prior.is_normalised(objective.free):
             log_evidence = jnp.where(self.n > 0, log_evidence, 0)

@@ -143,7 +143,7 @@ def _marginal(view: View, rule: _Rule, logs: Array, row_errors: Array | float) -
     hidden = hidden_heights(logs) - top
     hides_peak = jnp.where(depths[1:-1] > 6, hidden > -14, hidden > 1000).any()
     return Marginal(
-        Table.of(scale.unit, jnp.asarray(rule.edges), inner, masses),
+        Table.of(scale.unit, jnp.asarray(rule.edges), inner, masses).padded(view.target.panels),
         shift,
         squares.sum(),
         top + log(heights.sum() * scale.unit),

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from estimax.inference.numerical.axis import log_stretch_slope, stretch, unstretch
 from estimax.inference.numerical.panels import Heights, Panels, integrate, log_sum
-from estimax.inference.numerical.table import WEIGHTS, Marginal, panel_nodes
-from estimax.inference.numerical.view import Scale, View
+from estimax.inference.numerical.table import PANELS, WEIGHTS, Marginal, panel_nodes
+from estimax.inference.numerical.view import Features, Scale, View
 
 _OUTER_TOLERANCE, _INNER_TOLERANCE = 3e-5, 1e-5
 _LADDER = 4.0 ** np.arange(-28, 20)
 _DIVERGENT_SHARE = 1e-3
+_FLANK, _MOST_INNER_RIVALS = 7.0, 12
+"""The half width of a feature's first panel, in its own units."""
 
 
 class Ruler(NamedTuple):
@@ -22,6 +24,7 @@ class Ruler(NamedTuple):
 
     view: View
     scales: list[Scale]
+    features: list[Features]
 
     @staticmethod
     def of(view: View) -> "Ruler":
@@ -37,7 +40,8 @@ class Ruler(NamedTuple):
         units = [
             jnp.minimum(s.unit * k, s.remote[1] / 30) for s, k in zip(scales, factors, strict=True)
         ]
-        return Ruler(view, [s._replace(unit=u) for s, u in zip(scales, units, strict=True)])
+        scales = [s._replace(unit=u) for s, u in zip(scales, units, strict=True)]
+        return Ruler(view, scales, view.features())
 
     def inner_position(self, outer: Array, t: Array) -> Array:
         return self._inner_centre(outer) + self.scales[1].unit * stretch(t)
@@ -51,25 +55,50 @@ class Ruler(NamedTuple):
             logs = self.view.target.over(lambda x: self.view.log_density(outer, x), inner, 17)
             return Heights(logs + log_stretch_slope(t) + jnp.log(scale.unit))
 
-        breaks = _breaks(scale, self._inner_centre(outer), is_outer=False)
-        return integrate(integrand, breaks, _INNER_TOLERANCE, floor)
+        features = self._inner_features(outer)
+        breaks = _breaks(scale, self._inner_centre(outer), features, is_outer=False)
+        capacity = max(4 * len(breaks), PANELS)
+        return integrate(integrand, breaks, _INNER_TOLERANCE, floor, capacity)
+
+    def _inner_features(self, outer: Array) -> Features:
+        """The nearest rival peaks, each followed along its own ridge, and the prior's peaks."""
+        (across, inner), count = self.features, len(self.view.target.peaks.is_rival)
+        gaps = outer - across.position[:count]
+        reach = _FLANK * across.unit[:count]
+        shifts = inner.shear[:count] * jnp.clip(gaps, -reach, reach)
+        inner = inner._replace(position=inner.position.at[:count].add(shifts))
+        if count <= _MOST_INNER_RIVALS:
+            return inner
+        distances = jnp.abs(gaps) / jnp.where(reach > 0, reach, self.scales[0].unit)
+        nearness = -jnp.nan_to_num(distances.astype(jnp.float32), nan=jnp.inf)
+        nearest = lax.top_k(nearness, _MOST_INNER_RIVALS)[1]
+        return jax.tree.map(lambda x: jnp.append(x[nearest], x[count:]), inner)
 
     def _inner_centre(self, outer: Array) -> Array:
         scale = self.scales[1]
         return jnp.clip(scale.shear * outer, *scale.remote)
 
 
-def _breaks(scale: Scale, centre: Array | float, is_outer: bool) -> Array:
-    """The first panels' edges. One is on a rival peak, which then cannot be missed."""
+def _breaks(scale: Scale, centre: Array | float, features: Features, is_outer: bool) -> Array:
+    """The first panels' edges. A feature is in the middle of one, where halving puts a node."""
 
     def t_of(position: Array) -> Array:
         return unstretch((position - centre) / scale.unit)
 
-    ends, rival = t_of(scale.last), jnp.where(scale.rival == 0, 1.0, t_of(scale.rival))
-    inner = [jnp.array([-2.5, 0, 2.5]), rival[None]]
+    ends, middles = t_of(scale.last), t_of(features.position)
+    left, right = (t_of(features.position + side * _FLANK * features.unit) for side in (-1, 1))
+    halves = jnp.minimum(middles - left, right - middles)
+    # The other breaks serve a feature that is wide and near the peak.
+    middles = jnp.where((halves > 1.5) & (jnp.abs(middles) < 2), jnp.nan, middles)
+    inner = [
+        jnp.array([-2.5, 0, 2.5]),
+        middles - halves,
+        jnp.where(halves > 0, middles + halves, jnp.nan),
+    ]
     # The outer rule looks as closely as the lattice did, as far as that reached.
     inner += [jnp.array([-9.5, -4.5, 4.5, 9.5]), t_of(scale.remote)] * is_outer
-    return jnp.sort(jnp.clip(jnp.concatenate([ends, *inner]), *ends))
+    breaks = jnp.concatenate([ends, *inner])
+    return jnp.sort(jnp.clip(jnp.where(jnp.isnan(breaks), ends[1], breaks), *ends))
 
 
 def by_adaptive_panels(view: View) -> Marginal:
@@ -91,7 +120,8 @@ def by_adaptive_panels(view: View) -> Marginal:
         logs, errors = jax.vmap(lambda row: (row.total, row.total_error))(rows)
         return Heights(logs + log_slope, errors + log_slope, log_squares)
 
-    panels = integrate(integrand, _breaks(scale, 0.0, True), _OUTER_TOLERANCE, -np.inf)
+    breaks = _breaks(scale, 0.0, ruler.features[0], is_outer=True)
+    panels = integrate(integrand, breaks, _OUTER_TOLERANCE, -np.inf, view.target.panels)
     edges, ordered = panels.ordered()
     positions = scale.unit * stretch(panel_nodes(edges))
     log_weights = (

@@ -15,7 +15,6 @@ from estimax.inference.numerical.peak import hidden_heights
 from estimax.inference.numerical.table import (
     DEGREE,
     NODES,
-    PANELS,
     WEIGHTS,
     Table,
     roughness,
@@ -81,11 +80,19 @@ def log_sum(logs: Array) -> Array:
 
 
 def integrate(
-    integrand: Callable[[Array], Heights], breaks: Array, tolerance: float, floor: Array | float
+    integrand: Callable[[Array], Heights],
+    breaks: Array,
+    tolerance: float,
+    floor: Array | float,
+    capacity: int,
 ) -> Panels:
     """Integrate from the first of `breaks` to the last, to a `tolerance` that is relative to the
-    larger of the integral and exp(`floor`). With no floor, the tails get extra care."""
-    first, has_floor = len(breaks) - 1, not isinstance(floor, float)
+    larger of the integral and exp(`floor`). With no floor, the tails get extra care.
+
+    Spare breaks repeat the last. Each of the others takes two panels of the `capacity`.
+    """
+    assert 2 * (len(breaks) - 1) <= capacity
+    first, has_floor = jnp.sum(breaks < breaks[-1], dtype=int), not isinstance(floor, float)
 
     def next_panel(count: Array, panels: Panels) -> tuple[Array, Array]:
         """The panel to halve, and whether any needs it. Each of the first is halved once."""
@@ -99,20 +106,20 @@ def integrate(
         scores = jnp.where(total > -jnp.inf, jnp.where(width > _NARROWEST, scores, 0), width)
         is_first = count < 2 * first
         index = jnp.where(is_first, count - first, jnp.argmax(scores))
-        return index, (is_first | (scores.sum() > tolerance)) & (count < PANELS)
+        return index, (is_first | (scores.sum() > tolerance)) & (count < capacity)
 
     def halve(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
         count, index, _, packed = state
         low, high = packed[:2, index]
         heights = integrand(low + (high - low) * _BOTH_HALVES)
         left, right = _measure(low, high, heights, is_wary=not has_floor)[..., None]
-        slots = jnp.arange(PANELS)[None]
+        slots = jnp.arange(capacity)[None]
         packed = jnp.where(slots == index, left, jnp.where(slots == count, right, packed))
         return count + 1, *next_panel(count + 1, Panels.unpack(packed)), packed
 
-    edges = breaks[np.minimum(np.arange(PANELS) + np.array([[0], [1]]), first)]
+    edges = breaks[np.minimum(np.arange(capacity) + np.array([[0], [1]]), len(breaks) - 1)]
     packed = jnp.pad(edges, ((0, _NUMBERS + DEGREE - 1), (0, 0)), constant_values=-jnp.inf)
-    state = jnp.array(first), jnp.array(0), jnp.array(True), packed
+    state = first, jnp.array(0), jnp.array(True), packed
     return Panels.unpack(lax.while_loop(lambda state: state[2], halve, state)[3])
 
 

@@ -16,17 +16,17 @@ from estimax.inference.numerical.axis import Axis, stretch
 from estimax.inference.numerical.belief import NumericalBelief
 from estimax.inference.numerical.lattice import on_lattice, on_sheared_lattice
 from estimax.inference.numerical.nested import Ruler, by_adaptive_panels
-from estimax.inference.numerical.peak import RIVAL_DEPTH, Target
-from estimax.inference.numerical.table import Marginal, Table, Tabulated
+from estimax.inference.numerical.peak import Target
+from estimax.inference.numerical.spikes import is_near_spike
+from estimax.inference.numerical.table import DEGREE, PANELS, Marginal, Table, Tabulated
 from estimax.inference.numerical.view import View, dimension, sizes
 from estimax.inference.objective import Objective
 from estimax.numerics import random
 from estimax.numerics.normal import normal_quantile
 from estimax.numerics.rarely import rarely
-from estimax.numerics.status import Status
 
 _LATTICE_TOLERANCE, _WORST_ERROR, _WORST_DISAGREEMENT = 5e-5, 5e-4, 1e-4
-_BINS, _AT_ONCE = 24, 16
+_BINS, _MOST_VALLEYS, _AT_ONCE = 24, 16, 16
 
 
 class QuadratureBelief(NumericalBelief):
@@ -84,10 +84,13 @@ def _few_nodes(table: Table) -> tuple[Array, Array]:
     t, weights = table.nodes()
     scores = normal_quantile(jnp.clip(jnp.cumsum(weights) - weights / 2, 1e-15, 1 - 1e-15))
     bins = jnp.clip((scores / 12 + 0.5) * _BINS, 0, _BINS - 1).astype(int)
-    mass = jax.ops.segment_sum(weights, bins, _BINS)
+    count = _BINS + _MOST_VALLEYS * (len(table.masses) > PANELS)
+    if count > _BINS:
+        bins += jnp.repeat(jnp.minimum(_valleys_before(table), _MOST_VALLEYS), DEGREE + 1)
+    mass = jax.ops.segment_sum(weights, bins, count)
 
     def average(values: Array) -> Array:
-        return jax.ops.segment_sum(weights * values, bins, _BINS) / jnp.maximum(mass, 1e-300)
+        return jax.ops.segment_sum(weights * values, bins, count) / jnp.maximum(mass, 1e-300)
 
     mean = average(t)
     variance, third = (average((t - mean[bins]) ** power) for power in (2, 3))
@@ -99,6 +102,14 @@ def _few_nodes(table: Table) -> tuple[Array, Array]:
     )
 
 
+def _valleys_before(table: Table) -> Array:
+    """For each panel. A slice that spanned a valley would put its nodes where there is no mass."""
+    density = table.masses / jnp.diff(table.edges)
+    is_valley = (density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:])
+    below = jnp.cumsum(table.masses)[1:-1]
+    return jnp.cumsum(jnp.pad(is_valley & (below > 1e-4) & (below < 1 - 1e-4), 1))
+
+
 def by_quadrature(objective: Objective) -> QuadratureBelief:
     target = Target.of(objective)
     peak, count = target.peak, sum(sizes(objective).values())
@@ -108,11 +119,12 @@ def by_quadrature(objective: Objective) -> QuadratureBelief:
     is_suspect = far_height > -jnp.inf
     is_improper = is_suspect & (far_height < peak.height - 5)
     found = on_lattice([View(target, index) for index in range(count)])
-    is_wanted = objective.is_valid & ~is_improper
+    is_wanted = objective.is_valid & ~is_improper & target.peaks.is_complete
     found = rarely(is_wanted & (is_suspect | ~_suffices(target, found)), _with_care, target, found)
 
     error, disagreement, remote = _flaws(found)
     is_accurate = (error < _WORST_ERROR) & (disagreement + 5 * remote < _WORST_DISAGREEMENT)
+    is_accurate &= target.peaks.is_complete
     tables, parts = {}, iter(found)
     for name, size in sizes(objective).items():
         own, support = [next(parts) for _ in range(size)], objective.free[name]
@@ -121,7 +133,7 @@ def by_quadrature(objective: Objective) -> QuadratureBelief:
         tables[name] = Tabulated(axis, part.table, axis.anchor + part.shift, part.variance)
     log_evidence = jnp.array([part.log_total for part in found]).mean()
     belief = QuadratureBelief(
-        log_evidence, objective.likelihood.n, peak.status, tables, peak, objective
+        log_evidence, objective.likelihood.n, peak.status, tables, target.peaks, objective
     )
     return belief.judged(is_improper | (remote > 0.9) | is_suspect & ~is_accurate, is_accurate)
 
@@ -134,7 +146,8 @@ def _flaws(found: list[Marginal]) -> tuple[Array, Array, Array]:
 def _suffices(target: Target, found: list[Marginal]) -> Array:
     """Whether a lattice's answer stands. A second peak is left to the adaptive rule."""
     peak, (error, disagreement, _) = target.peak, _flaws(found)
-    is_single = (peak.status == Status.OK.value) & (peak.rival_height < peak.height - RIVAL_DEPTH)
+    is_single = peak.is_verified & ~target.peaks.is_rival.any()
+    is_single &= ~is_near_spike(target.objective, peak)
     return is_single & (error + disagreement < _LATTICE_TOLERANCE)
 
 

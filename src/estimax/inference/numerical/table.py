@@ -24,7 +24,7 @@ WEIGHTS = _TO_POWERS @ [2 / (k + 1) * (1 - k % 2) for k in range(DEGREE + 1)]
 """The Clenshaw–Curtis rule on `NODES`."""
 _TO_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE)).T[:, -2:]
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(6)
-_DEEPEST, _QUANTILE_STEPS = 200.0, 4
+_DEEPEST, _QUANTILE_STEPS, _BLOCK = 200.0, 4, 16
 
 
 def roughness(values: Array) -> Array:
@@ -49,16 +49,19 @@ class Table(NamedTuple):
 
     @staticmethod
     def of(unit: Array, edges: Array, logs: Array, masses: Array) -> "Table":
-        """From the log density at the nodes of up to `PANELS` panels."""
+        """From the log density at the nodes of each panel."""
         logs = logs - logs.max(-1, keepdims=True)
         logs = jnp.where(logs > -_DEEPEST, logs, -_DEEPEST)
         # A panel that no polynomial fits has next to no mass: any tame shape will do.
         line = (logs[:, -1:] - logs[:, :1]) * (NODES[None] + 1) / 2
         powers = jnp.where(roughness(logs)[:, None] < 0.05, logs, line) @ _TO_POWERS
-        spare = (0, PANELS - len(masses))
-        edges = jnp.concatenate([edges, jnp.full(spare[1], edges[-1])])
+        return Table(unit, edges, masses / masses.sum(), powers)
+
+    def padded(self, panels: int) -> "Table":
+        spare = (0, panels - len(self.masses))
+        edges = jnp.concatenate([self.edges, jnp.full(spare[1], self.edges[-1])])
         return Table(
-            unit, edges, jnp.pad(masses / masses.sum(), spare), jnp.pad(powers, (spare, (0, 0)))
+            self.unit, edges, jnp.pad(self.masses, spare), jnp.pad(self.powers, (spare, (0, 0)))
         )
 
     def log_density(self, t: Array) -> Array:
@@ -77,9 +80,9 @@ class Table(NamedTuple):
     def quantile(self, tail: Array, upper: Array) -> Array:
         """The inverse of `tail`."""
         upper, tail = upper != (tail > 0.5), jnp.minimum(tail, 1 - tail)
-        sign, ones = jnp.where(upper, -1, 1), np.triu(np.ones((PANELS, PANELS)))
-        before = jnp.where(upper, self.masses @ ones.T >= tail, self.masses @ ones < tail)
-        index = jnp.clip(before.sum() - upper, 0, PANELS - 1)
+        sign, (below, above) = jnp.where(upper, -1, 1), _running_sums(self.masses)
+        before = jnp.where(upper, above >= tail, below < tail)
+        index = jnp.clip(before.sum() - upper, 0, len(self.masses) - 1)
         share = jnp.clip((tail - self._beyond(index, sign)) / self.masses[index], 0, 1)
         within = sign * _invert_area(self._facing(index, upper), share)
         low, high = self.edges[index], self.edges[index + 1]
@@ -97,11 +100,20 @@ class Table(NamedTuple):
         return index, jnp.where(t >= high, 1, jnp.maximum(2 * (t - low) / (high - low) - 1, -1))
 
     def _beyond(self, index: Array, sign: Array) -> Array:
-        return jnp.sum(jnp.where(sign * (jnp.arange(PANELS) - index) < 0, self.masses, 0))
+        return jnp.sum(jnp.where(sign * (jnp.arange(len(self.masses)) - index) < 0, self.masses, 0))
 
     def _facing(self, index: Array, upper: Array) -> list[Array]:
         """A panel's coefficients, mirrored where `upper` is true."""
         return [jnp.where(upper, -c, c) if k % 2 else c for k, c in enumerate(self.powers[index])]
+
+
+def _running_sums(masses: Array) -> tuple[Array, Array]:
+    """From the left and from the right. Small products are faster than `cumsum`."""
+    blocks = masses.reshape(-1, _BLOCK)
+    within, between = np.triu(np.ones((_BLOCK, _BLOCK))), np.triu(np.ones((len(blocks),) * 2), 1)
+    left = blocks @ within + (blocks.sum(1) @ between)[:, None]
+    right = blocks @ within.T + (blocks.sum(1) @ between.T)[:, None]
+    return left.ravel(), right.ravel()
 
 
 def _area(powers: list[Array], end: Array | float) -> Array:

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from estimax.distributions.base import Params
 from estimax.inference.numerical.axis import Axis
 from estimax.inference.numerical.peak import Target
+from estimax.inference.numerical.peak_list import Peak
 from estimax.inference.objective import Objective
-from estimax.numerics.status import Status
+from estimax.inference.peaks.prior import PriorPeaks
 from estimax.numerics.vector import select
 
 
@@ -38,10 +40,19 @@ class Scale(NamedTuple):
     """A standard deviation by the curvature at the peak; for the inner one, given the outer."""
     shear: Array
     """How far this coordinate's centre moves for each unit step of the outer one."""
-    rival: Array
     remote: Array
     last: Array
     """This and `remote` hold both sides; see `Axis.reach`."""
+
+
+class Features(NamedTuple):
+    """Places on one coordinate that integration must not step over."""
+
+    position: Array
+    """NaN for a spare one."""
+    unit: Array
+    """As in `Scale`, as is `shear`. Both are zero if they are not known."""
+    shear: Array
 
 
 class View(NamedTuple):
@@ -70,28 +81,53 @@ class View(NamedTuple):
     def scales(self) -> list[Scale]:
         return self._choose(View._scales)
 
-    def _scales(self) -> list[Scale]:
-        peak, axes = self.target.peak, self.axes()
+    def features(self) -> list[Features]:
+        """On each coordinate, the rival peaks and then the prior's own."""
+        return self._choose(View._features)
 
-        def positions(params: Params) -> list[Array]:
-            return [
-                axis.position(x) for axis, (_, x) in zip(axes, self._split(params), strict=True)
-            ]
+    def _positions(self, params: Params) -> list[Array]:
+        pairs = zip(self.axes(), self._split(params), strict=True)
+        return [axis.position(x) for axis, (_, x) in pairs]
 
-        moves = jax.vmap(lambda change: jax.jvp(positions, (peak.params,), (change,))[1])
-        outer, *inner = moves(peak.spread)
+    def _shape(self, peak: Peak) -> list[tuple[Array, Array]]:
+        """The unit and shear of each coordinate at a peak. Both are zero if it is not verified."""
+
+        def move(change: Params) -> list[Array]:
+            return jax.jvp(self._positions, (peak.params,), (change,))[1]
+
+        outer, *inner = jax.vmap(move)(peak.spread)
         shears = [jnp.zeros(()), *(jnp.sum(outer * x) / jnp.sum(outer**2) for x in inner)]
+        shape = []
+        for moves, shear in zip([outer, *inner], shears, strict=True):
+            unit = jnp.sqrt(jnp.sum((moves - shear * outer) ** 2))
+            is_known = peak.is_verified & (unit > 0) & (unit < 1e90)
+            shape.append((jnp.where(is_known, unit, 0), jnp.where(is_known, shear, 0)))
+        return shape
+
+    def _scales(self) -> list[Scale]:
         scales = []
-        for axis, move, shear, rival in zip(
-            axes, [outer, *inner], shears, positions(peak.rival), strict=True
-        ):
-            unit = jnp.sqrt(jnp.sum((move - shear * outer) ** 2))
-            is_known = (peak.status == Status.OK.value) & (unit > 0) & (unit < 1e90)
+        for axis, (unit, shear) in zip(self.axes(), self._shape(self.target.peak), strict=True):
             rough = jnp.abs(axis.anchor) + 1 if axis.support.is_real_line else 1.0
-            unit, shear = jnp.where(is_known, unit, rough), jnp.where(is_known, shear, 0)
+            unit = jnp.where(unit > 0, unit, rough)
             remote, last = jnp.array([axis.reach(side, unit) for side in (-1, 1)]).T
-            scales.append(Scale(unit, shear, rival, remote, last))
+            scales.append(Scale(unit, shear, remote, last))
         return scales
+
+    def _features(self) -> list[Features]:
+        peaks, profiles = self.target.peaks, PriorPeaks.of(self.target.objective).profiles
+        places, shapes = jax.vmap(lambda x: (self._positions(x.params), self._shape(x)))(
+            peaks.found
+        )
+        most = max(len(profile.values) for profile in profiles)
+        profiles = profiles[self.outer :] + profiles[: self.outer]
+        features = []
+        for axis, place, (unit, shear), own in zip(
+            self.axes(), places, shapes, profiles, strict=False
+        ):
+            values, widths = (np.append(x, [np.nan] * (most - len(x))) for x in own[:2])
+            place = jnp.append(jnp.where(peaks.is_rival, place, jnp.nan), axis.position(values))
+            features.append(Features(place, jnp.append(unit, widths), jnp.pad(shear, (0, most))))
+        return features
 
     def _choose(self, function: Callable[["View"], Any]) -> Any:
         if isinstance(self.outer, int):
