@@ -130,11 +130,10 @@ def test_labels_of_flips(data, categories):
     assert ex.fit_mle(ex.Bernoulli, data, categories=categories).params["p"] == 0.75
 
 
-# Within the documented range of units: the square of a far smaller spread underflows.
-VALUES = st.floats(-9, 9).map(lambda x: x if abs(x) > 1e-80 else 0.0)
-
-
-@given(st.lists(npst.arrays(float, st.integers(1, 8), elements=VALUES), min_size=2), st.randoms())
+@given(
+    st.lists(npst.arrays(float, st.integers(1, 8), elements=st.floats(-9, 9)), min_size=2),
+    st.randoms(),
+)
 def test_lists_and_shuffled_groups_give_each_datasets_own_fit(datasets, random):
     rows = [(f"g{i:03}", x) for i, data in enumerate(datasets) for x in data]
     random.shuffle(rows)

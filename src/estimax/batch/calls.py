@@ -8,6 +8,7 @@ import optax
 from estimax.batch.categories import is_listed
 from estimax.batch.datasets import Layout, read_datasets
 from estimax.batch.devices import Placement
+from estimax.batch.diagnosis import cause_of_failure
 from estimax.batch.failures import warn_of_failures
 from estimax.batch.fit import Fit
 from estimax.batch.job import make_job
@@ -84,7 +85,7 @@ def _fit(
     layout = Layout(axis, groups, _categories(model, categories, prior), placement=placement)
     job = make_job(read_datasets(model, data, keywords, layout), prior, fixed, start, dtype)
     fit = Fit(job, Solver(optimizer, max_steps))
-    warn_of_failures(fit.status, stacklevel=3)
+    warn_of_failures(fit.status, stacklevel=3, cause=cause_of_failure(job, fit.status))
     return fit
 
 

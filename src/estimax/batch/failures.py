@@ -18,14 +18,14 @@ def count_statuses(status: np.ndarray) -> dict[Status, int]:
     }
 
 
-def warn_of_failures(status: np.ndarray, stacklevel: int) -> None:
+def warn_of_failures(status: np.ndarray, stacklevel: int, cause: str = "") -> None:
     if int(status.max(initial=0)) <= Status.BOUNDARY:
         return
     failed = {code: n for code, n in count_statuses(status).items() if code > Status.BOUNDARY}
     causes = ", ".join(f"{count} {code.name}" for code, count in failed.items())
     warnings.warn(
         f"{sum(failed.values())} of {status.size} datasets failed: {causes}. Their results are "
-        "NaN; see `status`.",
+        f"NaN; see `status`. {cause}".strip(),
         EstimationWarning,
         stacklevel=stacklevel + 1,
     )

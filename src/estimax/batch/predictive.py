@@ -68,7 +68,7 @@ class Predictive:
         return self._at(Distribution.variance, known)
 
     def std(self, **known: Any) -> np.ndarray:
-        return np.sqrt(self.variance(**known))
+        return self._at(Distribution.std, known)
 
     def sample(self, key: Any, shape: int | tuple[int, ...] = (), **known: Any) -> np.ndarray:
         """Draws of shape `shape` + the batch's. `key` is a JAX key or a whole number."""

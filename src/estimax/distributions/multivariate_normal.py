@@ -10,6 +10,7 @@ from estimax.labels.distributions import MemberLabels
 from estimax.numerics import random
 from estimax.numerics.linalg import invert_upper, upper_root
 from estimax.numerics.supports import MATRIX, REAL, Support
+from estimax.numerics.units import norm
 
 
 class MultivariateNormal(Distribution):
@@ -28,7 +29,7 @@ class MultivariateNormal(Distribution):
         return self.root @ self.root.mT
 
     def marginal(self) -> Normal:
-        return Normal.of(mu=self.mu, sigma=jnp.sqrt(self._variance()))
+        return Normal.of(mu=self.mu, sigma=self._std())
 
     def along(self, direction: Array) -> Normal:
         """The distribution of a draw's inner product with `direction`."""
@@ -54,6 +55,9 @@ class MultivariateNormal(Distribution):
 
     def _variance(self) -> Array:
         return jnp.sum(self.root**2, -1)
+
+    def _std(self) -> Array:
+        return norm([jnp.moveaxis(self.root, -1, 0)])
 
     def _mode(self) -> Array:
         return self.mu

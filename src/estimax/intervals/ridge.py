@@ -14,6 +14,7 @@ from estimax.numerics import vector
 from estimax.numerics.derivatives import Derivatives, second_order
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import norm
 from estimax.numerics.vector import Vector
 
 _STAND_IN, _FAR_STAND_IN = 7.0, 20.0
@@ -75,7 +76,9 @@ def coordinate_units(fitted: Fitted, chart: Chart) -> Vector:
     """1 on a log scale, else the standard error."""
     stderr = dict(fitted.estimate.stderr)
     for name, basis in chart.bases.items():
-        stderr[name] /= jnp.linalg.norm(basis, axis=1)
+        stderr[name] /= norm([basis.T])
+    for name, unit in chart.units.items():
+        stderr[name] /= unit
     units = chart.vector(dict(stderr))
     return vector.where(~chart.is_logarithmic & (units > 0) & (units < jnp.inf), units, 1.0)
 
