@@ -95,7 +95,8 @@ def read_datasets(model: Model, data: Any, keywords: dict[str, Any], layout: Lay
         _check_long(fields, int(partition.lengths.sum()), layout.axis)
         rows = table.axes[0].known_labels
     labels = Labels(dataset_labels, columns, rows)
-    return Datasets(sized, fields, partition, groups, labels, layout.placement.near(values))
+    model = sized.frozen(_shapes_in_a_dataset(fields, partition))
+    return Datasets(model, fields, partition, groups, labels, layout.placement.near(values))
 
 
 def _categories(model: Model, data: Any, given: Any, columns: list[Any] | None) -> Any:
@@ -176,6 +177,15 @@ def _split_labels(table: Table, axis: Any, values: Field) -> tuple[AxisLabels, "
     labels = {i: own.known_labels for i, own in enumerate(table.axes, -len(table.axes))}
     taken = [labels.pop(i) for i in observation_axes(axis, values)] if labels else []
     return tuple(labels.values()), taken[0] if len(taken) == 1 else None
+
+
+def _shapes_in_a_dataset(
+    fields: dict[str, Field], partition: Partition | None
+) -> dict[str, tuple[int, ...]]:
+    if partition is None:
+        return {name: x.array.shape[len(x.batch_shape) :] for name, x in fields.items()}
+    # Any length stands for them all, and the same one in every call lets kernels be reused.
+    return {name: x.array.shape and (64, *x.array.shape[1:]) for name, x in fields.items()}
 
 
 def _check_long(fields: dict[str, Field], rows: int, axis: Any) -> None:
