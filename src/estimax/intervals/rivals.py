@@ -17,7 +17,7 @@ from estimax.distributions.family import SLACK
 from estimax.inference.chart import Chart
 from estimax.inference.conjugate import find_pair
 from estimax.inference.objective import Objective
-from estimax.inference.starts import starting_points
+from estimax.inference.starts import suggested_starts
 from estimax.intervals.base import Fitted
 from estimax.intervals.peaks import climb_each, is_present, member, stacked, unless_absent
 from estimax.numerics import vector
@@ -90,7 +90,7 @@ def _holding(objective: Objective, params: Params, names: Collection[str]) -> Ob
 
 def _rival_starts(objective: Objective, floor: Array | float) -> list[Params]:
     """The starts that could climb above `floor`, unless there is only one."""
-    starts = starting_points(objective, {}, 2 * SLACK) if objective.free else []
+    starts = suggested_starts(objective, {}, 2 * SLACK) if objective.free else []
     if len(starts) < 2:
         return []
     points = stacked([start.params for start in starts])

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from estimax.distributions.cauchy import Cauchy
+from estimax.distributions.student_t import StudentT
 from estimax.inference.objective import Objective
 from estimax.inference.peaks.elements import Elements, over_points
 from estimax.inference.peaks.prior import PriorPeaks
@@ -40,7 +42,7 @@ def is_of_unknown_shape(objective: Objective) -> bool:
 def _locations(objective: Objective) -> list[int]:
     """The elements that may have a peak at each cluster of observations."""
     likelihood, elements = objective.likelihood, Elements.free_in(objective)
-    if likelihood.has_rival_peaks:
+    if likelihood.model.is_sample_of(Cauchy, StudentT):
         return [index for index, name in enumerate(elements.names) if name == "loc"]
     is_own = isinstance(likelihood.model, CustomModel) and not likelihood.model.observation_rank
     if is_own and elements.size <= _MOST_PROBED_ELEMENTS:
