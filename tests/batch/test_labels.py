@@ -39,6 +39,7 @@ def arm_posterior(prior):
     return ex.posterior(ex.Poisson, LONG.k, prior, groups=LONG.arm)
 
 
+@exhaustive
 @settings(max_examples=10)
 @given(st.lists(st.permutations(range(12)), min_size=4, max_size=4))
 def test_rows_in_any_order_give_the_same_regressions(orders):
@@ -125,12 +126,25 @@ def test_each_group_gets_its_own_prior():
         arm_posterior(ex.Gamma(pd.Series({"a": 1, "c": 2}), 1))
 
 
+def test_datasets_without_labels_take_those_of_their_prior():
+    post = ex.posterior(ex.Poisson, WIDE.to_numpy(), ex.Gamma(by_arm(1, 100), 1))
+    assert_array_equal(post.update([10], groups=["a"]).distribution.shape, [106, 30])
+    with pytest.raises(ValueError, match="have no labels to match"):
+        ex.fit_map(
+            ex.Poisson,
+            WIDE.to_numpy(),
+            ex.Gamma(by_arm(1, 2), 1),
+            start={"rate": by_arm(1, 2)[::-1]},
+        )
+
+
 def test_a_distribution_matches_its_fields_and_its_points():
     normal = ex.Normal(by_arm(0, 10), by_arm(1, 2).sort_index())
     assert_array_equal(normal.sigma, [2, 1])
     assert_allclose(normal.cdf(by_arm(0, 10).sort_index()), 0.5)
 
 
+@exhaustive
 def test_fixed_values_follow_groups_of_several_columns_and_rows_of_a_frame():
     groups = LONG[["arm"]].assign(half=np.arange(12) // 6)
     sigma = pd.Series([4.0, 3, 2, 1], pd.MultiIndex.from_product([[1, 0], ["b", "a"]]))
@@ -206,6 +220,7 @@ def test_the_covariates_of_an_own_model_are_matched():
     assert_allclose(later.log_prob(LONG.y[::-1]).sum(), fit.loglik)
 
 
+@exhaustive
 def test_a_frame_of_counts_follows_the_categories():
     order = ["blue", "red", "green"]
     fit = ex.fit_mle(ex.Multinomial, COUNTS, categories=order)
@@ -240,12 +255,14 @@ def test_an_update_refuses_labels_that_it_cannot_place():
         ex.posterior(ex.Poisson, WIDE.to_numpy(), ex.Gamma(1, 1)).update([1, 2], groups=["b", "a"])
 
 
+@exhaustive
 def test_evidences_of_datasets_in_another_order_are_refused():
     first, second = (ex.posterior(ex.Poisson, x, ex.Gamma(1, 1)) for x in (WIDE, WIDE[::-1]))
     with pytest.raises(ValueError, match="another order"):
         ex.bayes_factor(first, second)
 
 
+@exhaustive
 def test_the_classifier_matches_features_rows_and_classes():
     words = pd.DataFrame({"win": [1, 1, 1, 0, 0], "dear": [0, 0, 1, 1, 1]})
     kinds = pd.Series(["spam"] * 3 + ["ham"] * 2)

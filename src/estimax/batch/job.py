@@ -118,7 +118,7 @@ def make_job(datasets: Datasets, prior: Any, fixed: Any, start: Any, dtype: Any)
         shape,
         partition and partition.buckets(),
         datasets.groups,
-        datasets.labels,
+        datasets.labels.completed(axes, shape),
         prior,
         {name: field.array for name, field in held.items()},
         {name: _kept(datasets, datasets.fields[name]) for name in known},

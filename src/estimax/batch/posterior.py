@@ -96,7 +96,7 @@ class Posterior:
         # Later questions read the data again, and by then the caller may have reused its arrays.
         fields = {k: Field(copied(field.array), field.rank) for k, field in datasets.fields.items()}
         datasets = datasets._replace(
-            fields=fields, partition=jax.tree.map(copied, datasets.partition)
+            fields=fields, labels=job.labels, partition=jax.tree.map(copied, datasets.partition)
         )
         job = make_job(datasets, job.prior, job.fixed, None, dtype)
         return Posterior(Beliefs(job, route, plan), layout, source._replace(datasets=datasets))

@@ -65,6 +65,18 @@ class Labels:
         }
         return ParameterAxes(self.dataset_axes(), elements)
 
+    def completed(self, axes: "ParameterAxes", shape: tuple[int, ...]) -> "Labels":
+        """Datasets that had no labels take those of the values that were given for them."""
+        if not self.datasets:
+            return self
+        lengths = shape[-len(self.datasets) :]
+        found = zip((axis.known_labels for axis in axes.datasets), lengths, strict=True)
+        datasets = tuple(
+            new if own is None and new is not None and len(new) == length else own
+            for own, (new, length) in zip(self.datasets, found, strict=True)
+        )
+        return dataclasses.replace(self, datasets=datasets)
+
     def column_axes(self, field: str, rank: int) -> list[Axis]:
         name = "the categories" if field == "values" else f"the columns of the first {field}"
         return [Axis(name, self.columns.get(field))] * rank
