@@ -78,7 +78,7 @@ def _options(objective: Objective, peaks: PriorPeaks) -> list[_Places]:
     ]
     for term in objective.prior.distribution_terms:
         name, prior = term.names[0], term.distribution
-        if isinstance(prior, Cauchy | StudentT) and objective.free[name] == REAL.vector:
+        if isinstance(prior, Cauchy | StudentT) and objective.free.get(name) == REAL.vector:
             shape, first = objective.likelihood.model.shapes[name], elements.names.index(name)
             locs, scales = (jnp.broadcast_to(x, shape)[:, None] for x in prior.location_and_scale)
             options[first : first + len(locs)] = zip(locs, scales, strict=True)
