@@ -10,7 +10,9 @@ from estimax.distributions.sample import Sample
 from estimax.numerics.elementary import log
 from estimax.numerics.trees import replace
 
-_MOST_CANDIDATES = 64
+_MOST_CANDIDATES, _MOST_CLUSTERS = 64, 4
+_DEPTH = 8.0
+"""A cluster that fits this much worse than the best has no bearing on an interval."""
 
 
 def typical_distance(sample: Sample, centre: Array) -> Array:
@@ -20,12 +22,17 @@ def typical_distance(sample: Sample, centre: Array) -> Array:
     return jnp.where(away.n > 0, jnp.exp(away.average(log(distances))), 0)
 
 
-def best_observation(family: type[Family], sample: Sample, params: Params) -> Params:
-    """`params` with `loc` on the likeliest of the first observations.
+def likeliest_clusters(family: type[Family], sample: Sample, params: Params) -> list[Params]:
+    """`params` with `loc` on the likeliest of the first observations that lie apart, or NaN.
 
     With a small fixed scale, every cluster of observations makes its own peak.
     """
     order = jnp.argsort(sample.frequencies == 0)[:_MOST_CANDIDATES]
     candidates, centred = sample.values[order].astype(float), family.of(**params)
     heights = jax.lax.map(lambda loc: replace(centred, loc=loc).log_likelihood(sample), candidates)
-    return params | {"loc": candidates[jnp.nanargmax(heights)]}
+    is_left, locations = heights > jnp.nanmax(heights) - _DEPTH, []
+    for _ in range(_MOST_CLUSTERS):
+        loc = candidates[jnp.argmax(jnp.where(is_left, heights, -jnp.inf))]
+        locations.append(jnp.where(is_left.any(), loc, jnp.nan))
+        is_left &= jnp.abs(candidates - loc) > 2 * params["scale"]
+    return [params | {"loc": loc} for loc in locations]

@@ -3,7 +3,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
-from estimax.distributions.heavy_tails import best_observation, typical_distance
+from estimax.distributions.heavy_tails import likeliest_clusters, typical_distance
 from estimax.distributions.location_scale import LocationScale
 from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
@@ -81,5 +81,5 @@ class StudentT(LocationScale):
             guess = select(fourth <= 3 * variance**2, normal, guess)
         others = [] if "df" in fixed else [matching(jnp.ones(()))]
         if "loc" not in fixed and fixed:
-            others.append(best_observation(cls, summary, guess))
+            others += likeliest_clusters(cls, summary, guess)
         return [Start(params) for params in (guess, *others)]
