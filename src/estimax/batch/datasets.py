@@ -17,7 +17,7 @@ from estimax.batch.ragged import Partition, listed_lengths
 from estimax.distributions.bernoulli import Bernoulli
 from estimax.distributions.categorical import Categorical
 from estimax.labels.axes import Axis, AxisLabels, labels_of
-from estimax.labels.tables import Table, column_labels
+from estimax.labels.tables import Table, columns_by_field
 from estimax.models.base import Model
 from estimax.models.labelling import Labels
 from estimax.models.lookup import check_keywords
@@ -61,8 +61,7 @@ def read_datasets(model: Model, data: Any, keywords: dict[str, Any], layout: Lay
     check_keywords(model, set(keywords))
     ranks = {name: model.known_ranks.get(name, 0) for name in keywords}
     ranks["values"] = 1 if one_hot else model.observation_rank
-    given = {"values": data} | keywords
-    columns = {k: labels for k, x in given.items() if ranks[k] and (labels := column_labels(x))}
+    columns = columns_by_field({"values": data} | keywords, ranks)
     categories = _categories(model, data, layout.categories, columns.get("values"))
     layout = dataclasses.replace(layout, categories=categories)
     if ranks["values"] and labelling.is_listed(categories):
