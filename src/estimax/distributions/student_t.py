@@ -56,7 +56,7 @@ class StudentT(LocationScale):
 
     @classmethod
     def starts(cls, summary: Sample, fixed: Params, screened: bool) -> list[Start]:
-        mean, variance = summary.moments()
+        mean, std = summary.mean_and_std()
         loc = fixed["loc"] if "loc" in fixed else rough_median(summary)
         distance = typical_distance(summary, loc)
         distance = jnp.where(distance > 0, distance, jnp.nan)
@@ -69,16 +69,16 @@ class StudentT(LocationScale):
             } | fixed
 
         # The further the typical distance falls below a normal's, the heavier the tails.
-        heaviness = 2 * (_NORMAL_DISTANCE - distance / jnp.sqrt(variance))
+        heaviness = 2 * (_NORMAL_DISTANCE - distance / std)
         guess = matching(fixed.get("df", 1 / jnp.maximum(heaviness, 0.05)))
         if screened:
-            fourth = summary.average((summary.values - summary.narrow(mean)) ** 4)
+            scores = (summary.values - summary.narrow(mean)) * summary.narrow(1 / std)
             normal = {
                 "df": jnp.asarray(jnp.inf),
                 "loc": mean,
-                "scale": jnp.sqrt(variance) + 0 * distance,
+                "scale": std + 0 * distance,
             }
-            guess = select(fourth <= 3 * variance**2, normal, guess)
+            guess = select(summary.average(scores**4) <= 3, normal, guess)
         others = [] if "df" in fixed else [matching(jnp.ones(()))]
         if "loc" not in fixed and fixed:
             others += likeliest_clusters(cls, summary, guess)

@@ -45,7 +45,7 @@ class Belief(eqx.Module):
         return {name: marginal._mean() for name, marginal in self.marginals().items()}
 
     def std(self) -> Params:
-        return {name: jnp.sqrt(marginal._variance()) for name, marginal in self.marginals().items()}
+        return {name: marginal._std() for name, marginal in self.marginals().items()}
 
     def cdf(self, values: dict[str, Any]) -> Params:
         """P(parameter ≤ value), for each free parameter that `values` names."""

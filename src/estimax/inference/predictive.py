@@ -17,6 +17,7 @@ from estimax.models.base import Model
 from estimax.numerics import random
 from estimax.numerics.elementary import log
 from estimax.numerics.supports import Support
+from estimax.numerics.units import unit_of
 
 _MOST_STEPS = 200
 _FAINT, _DIVERGENT_SHARE = 1e-6, 0.1
@@ -109,9 +110,10 @@ class Mixture(Distribution):
         draws = jax.vmap(one)(jnp.arange(jnp.zeros(shape).size))
         return draws.reshape(shape + draws.shape[1:])
 
-    def split_variance(self) -> tuple[Array, Array]:
-        """The mean of the members' variances, and the variance of their means."""
-        means, variances = self.each(Distribution.mean), self.each(Distribution.variance)
+    def split_variance(self, unit: Array | float = 1.0) -> tuple[Array, Array]:
+        """The mean of the members' variances, and the variance of their means, in unit²."""
+        means = self.each(lambda member: member.mean() / unit)
+        variances = self.each(lambda member: (member.std() / unit) ** 2)
         mean = self.moment(means)
         between = jnp.where(jnp.isinf(mean), jnp.inf, self.moment((means - mean[None]) ** 2))
         return self.moment(variances), between
@@ -121,6 +123,10 @@ class Mixture(Distribution):
 
     def _variance(self) -> Array:
         return jnp.add(*self.split_variance())
+
+    def _std(self) -> Array:
+        unit = unit_of(self.each(Distribution.std)[jnp.argmax(self.weights)])
+        return unit * jnp.sqrt(jnp.add(*self.split_variance(unit)))
 
     def _mode(self) -> Array:
         raise NotImplementedError("The predictive of a numerical posterior has no mode.")

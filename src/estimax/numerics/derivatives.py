@@ -16,8 +16,10 @@ Derivatives = tuple[Array, Vector, Matrix]
 """A value, its gradient and its Hessian."""
 
 
-def _with_slope(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array]:
-    return jax.jvp(function, (x,), (jnp.ones_like(x),))
+def _with_slope(
+    function: Callable[[Array], Array], x: Array, unit: Array | float = 1.0
+) -> tuple[Array, Array]:
+    return jax.jvp(function, (x,), (jnp.full_like(x, unit),))
 
 
 def second_order(function: Callable[[Vector], Array], at: Vector) -> Derivatives:
@@ -54,14 +56,17 @@ def second_order(function: Callable[[Vector], Array], at: Vector) -> Derivatives
     return value, slopes, [[second for _, (_, second) in row] for row in entries]
 
 
-def slope(function: Callable[[Array], Array], x: Array) -> Array:
-    """The derivative of an elementwise function."""
-    return _with_slope(function, x)[1]
+def slope(function: Callable[[Array], Array], x: Array, unit: Array | float = 1.0) -> Array:
+    """The derivative of an elementwise function, per `unit` of x."""
+    return _with_slope(function, x, unit)[1]
 
 
-def with_two_slopes(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array, Array]:
-    """The value and the first two derivatives of an elementwise function."""
-    (value, first), (_, second) = jax.jvp(partial(_with_slope, function), (x,), (jnp.ones_like(x),))
+def with_two_slopes(
+    function: Callable[[Array], Array], x: Array, unit: Array | float = 1.0
+) -> tuple[Array, Array, Array]:
+    """The value and the first two derivatives of an elementwise function, per `unit` of x."""
+    with_slope = partial(_with_slope, function, unit=unit)
+    (value, first), (_, second) = jax.jvp(with_slope, (x,), (jnp.full_like(x, unit),))
     return value, first, second
 
 

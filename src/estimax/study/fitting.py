@@ -54,7 +54,7 @@ def effort(name: str, method: dict[str, Any], replication: Replication) -> int:
         with blamed_on(f"methods.{name}"):
             objective = _objective(distributions_in(method), replication, {})
             return 1 if find_pair(objective) else _EFFORT_OF_INTEGRATION
-    return _EFFORT_OF_PROFILE if method.get("interval") == "profile" else 1
+    return _EFFORT_OF_PROFILE if method.get("interval") in ("profile", "zero_failure") else 1
 
 
 def apply_methods(

@@ -8,10 +8,11 @@ from jax import Array
 
 from estimax.numerics.elementary import log
 from estimax.numerics.supports import Support
+from estimax.numerics.units import unit_of
 
 # Squares of these do not overflow.
 _LINEAR_REACH, _LOG_REACH = 1e140, 300.0
-_REMOTE = 1e30
+_REMOTE, _LARGEST = 1e30, 1e307
 
 
 def log_slope(support: Support, x: Array) -> Array:
@@ -64,7 +65,8 @@ class Axis(eqx.Module):
         mass, and the last position at which doubles can describe it."""
         edge = self.support.upper if side > 0 else self.support.lower
         if self.support.is_real_line:
-            remote, last = jnp.minimum(_REMOTE * unit, _LINEAR_REACH / 1e10), _LINEAR_REACH
+            last = jnp.minimum(_LINEAR_REACH * unit_of(unit), _LARGEST)
+            remote = jnp.minimum(_REMOTE * unit, last / 10)
         elif math.isinf(edge):
             remote, last = math.log(_REMOTE), _LOG_REACH
         elif edge == 0:

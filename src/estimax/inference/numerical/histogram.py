@@ -8,6 +8,7 @@ from jax import Array
 from estimax.inference.numerical.axis import Axis, unstretch
 from estimax.inference.numerical.table import DEGREE, NODES, PANELS, Table, Tabulated
 from estimax.numerics.elementary import log
+from estimax.numerics.units import unit_of
 
 _HEAVIEST_TERM = 0.2
 
@@ -32,7 +33,8 @@ def histogram(axis: Axis, draws: Array, weights: Array) -> Tabulated:
         return jnp.where(is_steady, terms.sum(), jnp.nan)
 
     mean = anchor + expect(draws - anchor)
-    return Tabulated(axis, table, mean, expect((draws - mean) ** 2))
+    size = unit_of(weights @ jnp.abs(draws - anchor))
+    return Tabulated(axis, table, mean, size * jnp.sqrt(expect(((draws - mean) / size) ** 2)))
 
 
 def uneven_table(axis: Axis, draws: Array, weights: Array, panels: int) -> Table:

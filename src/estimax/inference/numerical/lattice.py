@@ -16,6 +16,7 @@ from estimax.inference.numerical.peak import hidden_heights
 from estimax.inference.numerical.table import DEGREE, NODES, WEIGHTS, Marginal, Table
 from estimax.inference.numerical.view import View
 from estimax.numerics.elementary import log, log1p
+from estimax.numerics.units import unit_of
 
 _STEPS, _OUTER_STEPS, _INNER_STEPS = 40, 60, 40
 _PANELS, _STENCIL = 20, 8
@@ -121,7 +122,8 @@ def _marginal(view: View, rule: _Rule, logs: Array, row_errors: Array | float) -
     heights = jnp.exp(logs - top)
     weights, deviations = heights / heights.sum(), view.deviation(positions)
     shift = jnp.sum(weights * deviations)
-    squares = weights * (deviations - shift) ** 2
+    size = unit_of(view.deviation(scale.unit))
+    squares = weights * ((deviations - shift) * (1 / size)) ** 2
 
     # Interpolating the log of the depth keeps a distant cliff from ringing into the mass.
     depths = jnp.minimum(top - logs, _DEEPEST)
@@ -145,7 +147,7 @@ def _marginal(view: View, rule: _Rule, logs: Array, row_errors: Array | float) -
     return Marginal(
         Table.of(scale.unit, jnp.asarray(rule.edges), inner, masses).padded(view.target.panels),
         shift,
-        squares.sum(),
+        size * jnp.sqrt(squares.sum()),
         top + log(heights.sum() * scale.unit),
         jnp.where(hides_peak, jnp.inf, error),
         jnp.zeros(()),

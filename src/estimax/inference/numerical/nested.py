@@ -11,6 +11,7 @@ from estimax.inference.numerical.axis import log_stretch_slope, stretch, unstret
 from estimax.inference.numerical.panels import Heights, Panels, integrate, log_sum
 from estimax.inference.numerical.table import PANELS, WEIGHTS, Marginal, panel_nodes
 from estimax.inference.numerical.view import Features, Scale, View
+from estimax.numerics.units import unit_of
 
 _OUTER_TOLERANCE, _INNER_TOLERANCE = 3e-5, 1e-5
 _LADDER = 4.0 ** np.arange(-28, 20)
@@ -127,11 +128,12 @@ def by_adaptive_panels(view: View) -> Marginal:
     log_weights = (
         ordered.logs + jnp.log(jnp.diff(edges)[:, None] * WEIGHTS[None] / 2) - panels.total
     )
+    unit = unit_of(size)
     centres = positions[:, len(WEIGHTS) // 2, None]
     remote = [centres < scale.remote[0], centres > scale.remote[1]]
     return Marginal(
         panels.table(scale.unit),
-        *_moments(view.deviation(positions), log_weights, remote),
+        *(unit * x for x in _moments(view.deviation(positions) / unit, log_weights, remote)),
         panels.total,
         jnp.exp(panels.total_error - panels.total),
         jnp.exp(log_sum(jnp.where(remote[0] | remote[1], log_weights, -jnp.inf))),
@@ -139,7 +141,7 @@ def by_adaptive_panels(view: View) -> Marginal:
 
 
 def _moments(deviations: Array, log_weights: Array, remote: list[Array]) -> tuple[Array, Array]:
-    """The mean and variance. One that draws on the `remote` ends of the range is infinite."""
+    """The mean and the sd. One that draws on the `remote` ends of the range is infinite."""
 
     def absolute_terms(values: Array, power: int) -> tuple[Array, list[Array]]:
         logs = log_weights + power * jnp.log(jnp.abs(values))
@@ -151,4 +153,4 @@ def _moments(deviations: Array, log_weights: Array, remote: list[Array]) -> tupl
     mean = jnp.where(falls | rises, beyond, jnp.sum(jnp.sign(deviations) * terms))
     squares, (left, right) = absolute_terms(deviations - jnp.where(falls | rises, 0, mean), 2)
     variance = jnp.where(left | right, jnp.inf, squares.sum())
-    return mean, jnp.where(jnp.isnan(mean), jnp.nan, variance)
+    return mean, jnp.where(jnp.isnan(mean), jnp.nan, jnp.sqrt(variance))

@@ -20,6 +20,7 @@ from estimax.inference.priors import Term
 from estimax.numerics.elementary import log
 from estimax.numerics.supports import Support
 from estimax.numerics.trees import replace
+from estimax.numerics.units import norm, unit_of
 
 _PANELS_PER_PEAK = 10
 
@@ -76,7 +77,8 @@ class Target(NamedTuple):
         free, anchor = self.objective.free, self.peak.params
         lines = []
         for name, support in free.items():
-            axis, unit = Axis.of(support, anchor[name]), jnp.abs(anchor[name]) + 1
+            width = jnp.where(self.peak.is_verified, unit_of(norm([self.peak.spread[name]])), 1)
+            axis, unit = Axis.of(support, anchor[name]), jnp.abs(anchor[name]) + width
             remote = jnp.stack([axis.reach(side, unit)[0] + 0 * unit for side in (-1, 1)])
             shrink = 1e-10 if support.is_real_line else 0.7
             steps = jnp.stack([shrink * remote, remote], 1)

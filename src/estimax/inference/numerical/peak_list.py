@@ -11,6 +11,7 @@ from estimax.distributions.base import Params
 from estimax.inference.numerical.axis import log_slope
 from estimax.inference.peaks.elements import Elements
 from estimax.numerics.status import Status
+from estimax.numerics.units import norm
 from estimax.numerics.vector import select
 
 _NEGLIGIBLE = math.log(1e-8)
@@ -31,7 +32,7 @@ class Peak(NamedTuple):
 
     def deviations(self, elements: Elements) -> Array:
         """Each element's sd by the curvature, or NaN."""
-        sds = elements.flat({k: jnp.sqrt(jnp.sum(x**2, 0)) for k, x in self.spread.items()})
+        sds = elements.flat({k: norm([x]) for k, x in self.spread.items()})
         return jnp.where(self.is_verified & (sds > 0) & (sds < jnp.inf), sds, jnp.nan)
 
     def units(self, elements: Elements) -> Array:
@@ -108,8 +109,8 @@ class PeakList(NamedTuple):
         masses = jnp.where(found.is_verified, masses, like_highest)
         shares = masses - masses.max()
         gaps = jax.vmap(elements.flat)(found.params) - elements.flat(highest.params)[None]
-        squares = gaps**2 + jnp.nan_to_num(highest.deviations(elements))[None] ** 2
-        moments = shares[:, None] + jnp.log(squares + 1e-300)
+        distances = jnp.hypot(gaps, jnp.nan_to_num(highest.deviations(elements))[None])
+        moments = shares[:, None] + 2 * jnp.log(distances + 1e-307)
         return shares, jnp.fmax(shares, (moments - moments.max(0, keepdims=True)).max(1))
 
 

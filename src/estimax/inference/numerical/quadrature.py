@@ -130,7 +130,7 @@ def by_quadrature(objective: Objective) -> QuadratureBelief:
         own, support = [next(parts) for _ in range(size)], objective.free[name]
         part = jax.tree.map(lambda *x: jnp.stack(x), *own) if support.rank else own[0]
         axis = Axis.of(support, peak.params[name])
-        tables[name] = Tabulated(axis, part.table, axis.anchor + part.shift, part.variance)
+        tables[name] = Tabulated(axis, part.table, axis.anchor + part.shift, part.std)
     log_evidence = jnp.array([part.log_total for part in found]).mean()
     belief = QuadratureBelief(
         log_evidence, objective.likelihood.n, peak.status, tables, target.peaks, objective

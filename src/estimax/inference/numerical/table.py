@@ -147,7 +147,7 @@ class Tabulated(Distribution):
     table: Table
     average: Array
     spread: Array
-    """The variance."""
+    """The standard deviation."""
 
     @property
     def support(self) -> Support:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -185,6 +185,9 @@ class Tabulated(Distribution):
         return self.average
 
     def _variance(self) -> Array:
+        return self.spread**2
+
+    def _std(self) -> Array:
         return self.spread
 
     def _mode(self) -> Array:
@@ -209,7 +212,7 @@ class Marginal(NamedTuple):
     table: Table
     shift: Array
     """The mean, less the value at the peak."""
-    variance: Array
+    std: Array
     log_total: Array
     error: Array
     """An estimate of the error in `log_total` and in probabilities."""

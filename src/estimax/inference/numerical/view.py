@@ -20,6 +20,7 @@ from estimax.inference.numerical.peak import Target
 from estimax.inference.numerical.peak_list import Peak
 from estimax.inference.objective import Objective
 from estimax.inference.peaks.prior import PriorPeaks
+from estimax.numerics.units import norm
 from estimax.numerics.vector import select
 
 
@@ -75,8 +76,9 @@ class View(NamedTuple):
         return self.target.log_density(self.params(*positions))
 
     def deviation(self, position: Array) -> Array:
-        """The outer element's distance from the peak, on its own scale."""
-        return self._choose(lambda view: view.axes()[0].value(position) - view.axes()[0].anchor)
+        """The outer element's distance from the peak, on its own scale. It is never infinite."""
+        gap = self._choose(lambda view: view.axes()[0].value(position) - view.axes()[0].anchor)
+        return jnp.minimum(gap, jnp.finfo(gap.dtype).max)
 
     def scales(self) -> list[Scale]:
         return self._choose(View._scales)
@@ -96,11 +98,13 @@ class View(NamedTuple):
             return jax.jvp(self._positions, (peak.params,), (change,))[1]
 
         outer, *inner = jax.vmap(move)(peak.spread)
-        shears = [jnp.zeros(()), *(jnp.sum(outer * x) / jnp.sum(outer**2) for x in inner)]
+        length = norm([outer])
+        direction = outer / length
+        shears = [jnp.zeros(()), *(jnp.sum(direction * x) / length for x in inner)]
         shape = []
         for moves, shear in zip([outer, *inner], shears, strict=True):
-            unit = jnp.sqrt(jnp.sum((moves - shear * outer) ** 2))
-            is_known = peak.is_verified & (unit > 0) & (unit < 1e90)
+            unit = norm([moves - shear * outer])
+            is_known = peak.is_verified & (unit > 0) & (unit < jnp.inf)
             shape.append((jnp.where(is_known, unit, 0), jnp.where(is_known, shear, 0)))
         return shape
 

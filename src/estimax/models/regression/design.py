@@ -9,6 +9,7 @@ from estimax.distributions.sample import Sample
 from estimax.models.regression import products
 from estimax.numerics.lanes import anywhere
 from estimax.numerics.linalg import factorize, transform
+from estimax.numerics.units import unit_of
 from estimax.numerics.vector import Vector, select
 
 _MOST_CANCELLATION = 1e12
@@ -41,8 +42,8 @@ class Design(NamedTuple):
     """Upper triangular."""
     rows: Array
     """How many are in use."""
-    squares: Array
-    """The sum of squares of each column."""
+    lengths: Array
+    """The root of the sum of squares of each column."""
     is_collinear: Array
 
     @staticmethod
@@ -53,11 +54,11 @@ class Design(NamedTuple):
         if used is not None:
             rows &= products.rows_in_use(matrix, used)
         columns = lax.optimization_barrier(jnp.where(rows[None], columns, 0))
-        inner = products.unweighted_gram(columns)
-        basis, is_collinear = _orthonormal_basis(columns, inner)
+        inner, units = _inner_products(columns)
+        basis, is_collinear = _orthonormal_basis(columns, inner, units)
         axes = products.recombine(columns, basis)
-        pairs, squares = products.pair_table(axes), jnp.diagonal(inner)
-        return Design(columns, axes, pairs, basis, rows.sum(), squares, is_collinear)
+        pairs, lengths = products.pair_table(axes), units * jnp.sqrt(jnp.diagonal(inner))
+        return Design(columns, axes, pairs, basis, rows.sum(), lengths, is_collinear)
 
     def predict(self, coef: Array) -> Array:
         """X coef."""
@@ -102,12 +103,24 @@ class Design(NamedTuple):
         return transform(self.basis, position)
 
 
-def _orthonormal_basis(columns: Array, inner: Array) -> tuple[Array, Array]:
+def _inner_products(columns: Array) -> tuple[Array, Array]:
+    """Of the columns, each measured in a unit in which its squares fit a float, and those units."""
+
+    def rescaled() -> tuple[Array, Array]:
+        units = unit_of(jnp.abs(columns).max(1))
+        return products.unweighted_gram(columns / units[:, None]), units
+
+    inner = products.unweighted_gram(columns)
+    is_extreme = ~(jnp.abs(jnp.log2(jnp.diagonal(inner))) < 600)
+    return lax.cond(anywhere(is_extreme), rescaled, lambda: (inner, jnp.ones(len(inner))))
+
+
+def _orthonormal_basis(columns: Array, inner: Array, units: Array) -> tuple[Array, Array]:
     """Cholesky QR, repeated until it is accurate. Each pass removes up to six digits of overlap.
 
     For collinear columns the result is the last sound basis, which still serves under a prior.
     """
-    lengths = jnp.sqrt(jnp.diagonal(inner))
+    lengths = units * jnp.sqrt(jnp.diagonal(inner))
 
     def cancellation(basis: Array, lengths: Array) -> Array:
         return jnp.max(jnp.sum(jnp.abs(basis) * lengths[:, None], 0))
@@ -129,7 +142,7 @@ def _orthonormal_basis(columns: Array, inner: Array) -> tuple[Array, Array]:
         )
         return basis, inner, is_open, is_collinear, passes + 1
 
-    first = jnp.eye(len(inner)), inner, jnp.array(True), jnp.array(False), jnp.zeros((), int)
+    first = jnp.diag(1 / units), inner, jnp.array(True), jnp.array(False), jnp.zeros((), int)
     basis, _, is_open, is_collinear, _ = lax.while_loop(
         lambda state: anywhere(state[2]) & (state[4] < _MOST_PASSES), improve, first
     )

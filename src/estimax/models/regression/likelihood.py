@@ -91,8 +91,13 @@ class RegressionLikelihood(Likelihood):
         return replace(self, sample=sample, prepared=prepared)
 
     @property
+    def unit(self) -> Array | float:
+        """Of η: see `unit_of`."""
+        return 1.0
+
+    @property
     def bases(self) -> dict[str, Array]:
-        return {"coef": self.design.basis}
+        return {"coef": self.design.basis * self.unit}
 
     @property
     def longest_unit(self) -> float:
@@ -135,7 +140,9 @@ class RegressionLikelihood(Likelihood):
     ) -> Expansion:
         params, sample, design = params_at(position), self.sample, self.design
         eta = self._eta(params["coef"])
-        terms, slopes, curvatures = with_two_slopes(lambda eta: self._kernel(eta, params), eta)
+        terms, slopes, curvatures = with_two_slopes(
+            lambda eta: self._kernel(eta, params), eta, self.unit
+        )
         value, gradient = self.constant + sample.sum(terms), design.project(sample.weighted(slopes))
         hessian = design.gram(sample.weighted(curvatures))
         if with_jeffreys:
@@ -150,7 +157,7 @@ class RegressionLikelihood(Likelihood):
 
         zero = jnp.zeros(())
         _, first, second = with_two_slopes(lambda step: sample.sum(kernel(step)), zero)
-        mixed = slope(lambda step: slope(lambda eta: kernel(step, eta), eta), zero)
+        mixed = slope(lambda step: slope(lambda eta: kernel(step, eta), eta, self.unit), zero)
         border = design.project(sample.weighted(mixed))
         hessian = jnp.block([[hessian, border[:, None]], [border[None], second[None, None]]])
         return value, jnp.append(gradient, first), hessian

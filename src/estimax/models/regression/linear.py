@@ -105,7 +105,7 @@ class LinearLikelihood(RegressionLikelihood):
 
     def _mean_square_of_terms(self, coef: Array) -> Array:
         """Of the terms that add up to η."""
-        terms = jnp.sum((coef * jnp.sqrt(self.design.squares) / self.unit) ** 2) / self.design.rows
+        terms = jnp.sum((coef * self.design.lengths / self.unit) ** 2) / self.design.rows
         has_offset = "offset" in self.sample.known
         return terms + (self._mean_square(jnp.asarray(self._offset)) if has_offset else 0)
 

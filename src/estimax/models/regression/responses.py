@@ -80,7 +80,7 @@ class Identity(Response):
         return sample.values, None
 
     def guess(self, eta: Array, sample: Sample) -> Params:
-        return {"sigma": jnp.sqrt(sample.average((sample.values - eta) ** 2))}
+        return {"sigma": sample.root_mean_square(sample.values - eta)}
 
 
 class Binary(Response):
