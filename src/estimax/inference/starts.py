@@ -25,7 +25,7 @@ def starting_points(objective: Objective, given: Params) -> list[Start]:
     starts = suggested_starts(objective, given, SLACK)
     if given or not (objective.prior and objective.prior.terms and may_hide_peaks(objective)):
         return starts
-    return [*starts, *_scanned_starts(objective, starts[0].params)]
+    return [*starts, *scanned_starts(objective, starts[0].params)]
 
 
 def suggested_starts(objective: Objective, given: Params, depth: float) -> list[Start]:
@@ -54,7 +54,7 @@ def suggested_starts(objective: Objective, given: Params, depth: float) -> list[
     return [first, *others]
 
 
-def _scanned_starts(objective: Objective, guess: Params) -> list[Start]:
+def scanned_starts(objective: Objective, guess: Params) -> list[Start]:
     """The model's starts ignore the prior, which may favour another of the likelihood's peaks."""
     elements = Elements.free_in(objective)
     centre = elements.flat(guess).astype(float)

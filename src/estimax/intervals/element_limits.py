@@ -62,7 +62,7 @@ def element_limits(fitted: Fitted, z: Array) -> Limit:
     """Stacked: every element's lower limit in order, and then the upper ones."""
     size = len(interior_chart(fitted).frozen)
     if has_rivals(fitted.objective):
-        rivals = Rivals.of(fitted.objective, lowest_height(fitted, z))
+        rivals = Rivals.of(fitted, lowest_height(fitted, z))
         find = functools.partial(_over_all_ridges, fitted, rivals, rivals.peaks(fitted))
     else:
         find = functools.partial(_along_ridge, fitted, fitted.estimate.params, True, False)

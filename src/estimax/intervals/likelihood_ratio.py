@@ -107,7 +107,7 @@ def _null_peak(fitted: Fitted, restricted: Objective, elements: dict[Any, Array]
     if not (restricted.free and has_rivals(fitted.objective)):
         return height
 
-    rivals = Rivals.of(fitted.objective, jnp.nan_to_num(height, nan=-jnp.inf))
+    rivals = Rivals.of(fitted, jnp.nan_to_num(height, nan=-jnp.inf))
     chart = interior_chart(fitted._replace(objective=held), params, keeps_close=True)
     starts = [*rivals.starts, *rivals._replace(objective=restricted).around(chart)]
     if elements or fitted.start:

@@ -1,7 +1,7 @@
 """Where a likelihood may have other peaks, with all parameters free or with some of them held.
 
-A model says that it can have several peaks by listing several starts. For one that lists a single
-start, nothing here is compiled.
+A model says that it can have several peaks by listing several starts, and a user's own always can.
+For any other, nothing here is compiled.
 """
 
 from collections.abc import Collection
@@ -13,12 +13,14 @@ import numpy as np
 from jax import Array, lax
 
 from estimax.distributions.base import Params
-from estimax.distributions.family import SLACK
+from estimax.distributions.family import SLACK, Start
 from estimax.inference.chart import Chart
 from estimax.inference.conjugate import find_pair
 from estimax.inference.objective import Objective
-from estimax.inference.starts import suggested_starts
+from estimax.inference.peaks.scan import is_of_unknown_shape
+from estimax.inference.starts import scanned_starts, suggested_starts
 from estimax.intervals.base import Fitted
+from estimax.intervals.influence import inner_params
 from estimax.intervals.peaks import climb_each, is_present, member, stacked, unless_absent
 from estimax.numerics import vector
 from estimax.numerics.lanes import anywhere, redo_where
@@ -30,10 +32,14 @@ from estimax.numerics.vector import Vector
 _DISTANCES = np.append(0, 0.5 * 1.35 ** np.arange(15))
 """Of the points of a scan, in standard errors."""
 _NEAREST_TRIED = 3.0
+_DEPTH = 2 * SLACK
+"""A peak matters to an interval further below the highest than it does to a fit."""
 
 
 def has_rivals(objective: Objective) -> bool:
     """Whether the model can have several peaks, with nothing held or with any one parameter."""
+    if is_of_unknown_shape(objective):
+        return True
     blank = {name: jnp.ones(shape) for name, shape in objective.likelihood.model.shapes.items()}
     held = [_holding(objective, blank, [name]) for name in objective.free]
     return find_pair(objective) is None and any(
@@ -51,8 +57,12 @@ class Rivals(NamedTuple):
     """With nothing held."""
 
     @staticmethod
-    def of(objective: Objective, floor: Array) -> "Rivals":
-        return Rivals(objective, floor, _rival_starts(objective, floor))
+    def of(fitted: Fitted, floor: Array) -> "Rivals":
+        objective = fitted.objective
+        starts = suggested_starts(objective, {}, _DEPTH)
+        if is_of_unknown_shape(objective):
+            starts += scanned_starts(objective, inner_params(fitted))
+        return Rivals(objective, floor, _promising(objective, starts, floor))
 
     def peaks(self, fitted: Fitted) -> Params:
         """The estimate and then each other peak above the floor, stacked."""
@@ -89,8 +99,12 @@ def _holding(objective: Objective, params: Params, names: Collection[str]) -> Ob
 
 
 def _rival_starts(objective: Objective, floor: Array | float) -> list[Params]:
+    starts = suggested_starts(objective, {}, _DEPTH) if objective.free else []
+    return _promising(objective, starts, floor)
+
+
+def _promising(objective: Objective, starts: list[Start], floor: Array | float) -> list[Params]:
     """The starts that could climb above `floor`, unless there is only one."""
-    starts = suggested_starts(objective, {}, 2 * SLACK) if objective.free else []
     if len(starts) < 2:
         return []
     points = stacked([start.params for start in starts])
