@@ -133,6 +133,7 @@ def squared(y, a, centre=0.0):
 SQUARED = ex.CustomModel(squared, {"a": "real"})
 
 
+@exhaustive
 def test_a_mirrored_parameter():
     post = ex.posterior(SQUARED, [3, 5] * 15, ex.Normal(0, 10))
     assert post.probability("a", above=0) == pytest.approx(0.5, abs=1e-5)
@@ -243,6 +244,7 @@ def dense_cauchy(data, scale=0.5):
     return log_density, Dense(log_density, loc=around(places, 2, 4e4, 12_000))
 
 
+@exhaustive
 def test_clusters_of_heavy_tailed_data():
     rng = np.random.default_rng(6)
     data = np.full((20, 30), np.nan)
@@ -311,16 +313,12 @@ def test_overdispersed_counts_with_uneven_exposures():
         assert post.std()["mu"][index] == pytest.approx(dense.std("mu"), 1e-3)
 
 
-def weighted_means(y, first, second, weight):
-    return two_means(y, first, second, weight)
-
-
 @exhaustive
 def test_importance_sampling_covers_both_labellings():
     data = np.random.default_rng(9).normal(8.0 * (np.arange(30) < 10))
     parameters = {"first": "real", "second": "real", "weight": "probability"}
     prior = {"first": ex.Normal(0, 6), "second": ex.Normal(2, 6), "weight": ex.Beta(1, 1)}
-    post = ex.posterior(ex.CustomModel(weighted_means, parameters), data, prior)
+    post = ex.posterior(ex.CustomModel(two_means, parameters), data, prior)
 
     def log_density(first, second, weight):
         prior = stats.norm(0, 6).logpdf(first) + stats.norm(2, 6).logpdf(second)

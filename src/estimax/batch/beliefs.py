@@ -26,7 +26,7 @@ from estimax.numerics.trees import Static, replace
 
 USUAL_LEVEL = 0.95
 MOST_STORED_TABLES = 4096
-"""At 6 kB each. A larger batch keeps a digest, and integrates again for other questions."""
+"""At 6 to 35 kB each. A larger batch keeps a digest, and integrates again for other questions."""
 
 
 class Plan(NamedTuple):

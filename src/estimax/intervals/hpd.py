@@ -41,10 +41,10 @@ def shortest_interval(
     A density that `is_simple` has at most one interior peak or trough, and needs no scan. One that
     `has_gaps` between peaks needs a fine one, since its width jumps as a limit crosses a gap.
     """
-    split, low, high = _from_mode(marginal) if is_simple else _from_scan(marginal, outside, _SCAN)
+    split, low, high = _from_mode(marginal) if is_simple else _from_scan(_SCAN, marginal, outside)
     if has_gaps is not None:
         start, inputs = (split, low, high), (marginal, outside)
-        split, low, high = rarely(has_gaps, lambda x: _from_scan(*x, _FINE_SCAN), inputs, start)
+        split, low, high = rarely(has_gaps, lambda x: _from_scan(_FINE_SCAN, *x), inputs, start)
     pair, sides = jax.tree.map(lambda x: x[None], marginal), both_tails(split)
 
     def improve(search: _Search) -> _Search:
@@ -87,7 +87,7 @@ def _from_mode(marginal: Distribution) -> tuple[Array, Array, Array]:
 
 
 def _from_scan(
-    marginal: Distribution, outside: Array, scan: np.ndarray
+    scan: np.ndarray, marginal: Distribution, outside: Array
 ) -> tuple[Array, Array, Array]:
     """The best of the splits in `scan`, and its neighbours."""
     like = marginal._mean()

@@ -37,7 +37,7 @@ def histogram(axis: Axis, draws: Array, weights: Array) -> Tabulated:
     return Tabulated(axis, table, mean, size * jnp.sqrt(expect(((draws - mean) / size) ** 2)))
 
 
-def uneven_table(axis: Axis, draws: Array, weights: Array, panels: int) -> Table:
+def uneven_table(axis: Axis, draws: Array, weights: Array, *, panels: int) -> Table:
     """Bins with equally many draws, which are narrow on each of several peaks."""
     positions = jnp.nan_to_num(axis.position(draws), posinf=0, neginf=0)
     unit = weights @ jnp.abs(positions)

@@ -186,5 +186,7 @@ def _marginal(
     inputs, otherwise = (axis, draws, weights), marginal.table.padded(panels)
     return replace(
         marginal,
-        table=rarely(proposal.is_mixed, lambda x: uneven_table(*x, panels), inputs, otherwise),
+        table=rarely(
+            proposal.is_mixed, lambda x: uneven_table(*x, panels=panels), inputs, otherwise
+        ),
     )

@@ -103,7 +103,8 @@ def _climb_all(objective: Objective, search: PeakList, rows: Array) -> PeakList:
         return index + 1, lax.cond(is_needed, climb_from, lambda _, same: same, index, search)
 
     count = jnp.where(is_present, jnp.arange(len(rows)), 0).max() + 1
-    return lax.while_loop(lambda state: anywhere(state[0] < count), take_turn, (0, search))[1]
+    first = jnp.array(0), search
+    return lax.while_loop(lambda state: anywhere(state[0] < count), take_turn, first)[1]
 
 
 class _Scanning(NamedTuple):

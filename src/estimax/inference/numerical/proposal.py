@@ -85,8 +85,8 @@ class Proposal(NamedTuple):
             draws, df, self.centres, self.factors, weights
         )
         masses = weights.sum(1)
-        fits = jax.vmap(select)(masses > 1e-200, fits, (self.centres, self.factors))
-        return Proposal(*fits, shares_for(masses, self.shares > 0), self.round + 1)
+        centres, factors = jax.vmap(select)(masses > 1e-200, fits, (self.centres, self.factors))
+        return Proposal(centres, factors, shares_for(masses, self.shares > 0), self.round + 1)
 
     def _owns(self, standard: Standard) -> Array:
         """Whether each component makes each draw. A run of Sobol points is itself even."""

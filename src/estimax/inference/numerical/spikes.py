@@ -37,9 +37,9 @@ def _spikes(objective: Objective, peak: Peak) -> tuple[Array, Array]:
         for value, width in zip(profile.values, profile.widths, strict=True)
     ]
     owners, values, widths = np.reshape(known, (-1, 3)).T
-    owners, rows = owners.astype(int), np.repeat(values[:, None], elements.size, 1)
+    owners, rows = owners.astype(int), jnp.repeat(values[:, None], elements.size, 1)
     steps = jax.vmap(elements.steps, (None, 0))(elements.flat(peak.params), rows)
     gaps, units = jnp.abs(steps[np.arange(len(rows)), owners]), peak.units(elements)[owners]
     # The lattice's nodes spread out with distance.
-    is_narrow = widths < 0.1 * units + 0.04 * gaps
+    is_narrow = 0.1 * units + 0.04 * gaps > widths
     return is_narrow & (gaps < _NEAR * units), gaps < 5 * widths

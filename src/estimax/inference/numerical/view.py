@@ -128,7 +128,7 @@ class View(NamedTuple):
         for axis, place, (unit, shear), own in zip(
             self.axes(), places, shapes, profiles, strict=False
         ):
-            values, widths = (np.append(x, [np.nan] * (most - len(x))) for x in own[:2])
+            values, widths = (jnp.append(x, np.full(most - len(x), np.nan)) for x in own[:2])
             place = jnp.append(jnp.where(peaks.is_rival, place, jnp.nan), axis.position(values))
             features.append(Features(place, jnp.append(unit, widths), jnp.pad(shear, (0, most))))
         return features

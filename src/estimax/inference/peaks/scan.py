@@ -162,7 +162,7 @@ class Scan(NamedTuple):
         size = self.elements.size
         lengths = self._nodes(129, 1e9, 12.0) if size <= 2 else self._nodes(65, 1e5, 12.0)
         directions = np.vstack([np.eye(size)[self._scanned], *[[[1, 1], [1, -1]]] * (size == 2)])
-        return directions[:, None] * lengths.T[None]
+        return lengths.T[None] * directions[:, None]
 
     @property
     def _scanned(self) -> np.ndarray:

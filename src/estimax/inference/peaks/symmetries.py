@@ -29,7 +29,7 @@ def _symmetries(elements: Elements) -> tuple[np.ndarray, np.ndarray]:
     bounded = [i for i, s in enumerate(supports) if s.upper - s.lower < math.inf]
     bounded = [i for i in bounded if not supports[i].sums_to_one]
     mirrors = [linear, *([i] for i in linear + bounded)]
-    mirrors += itertools.combinations((linear + bounded)[:_MOST_PAIRED], 2)
+    mirrors += map(list, itertools.combinations((linear + bounded)[:_MOST_PAIRED], 2))
 
     alike = defaultdict(list)
     for index, support in enumerate(supports):
