@@ -131,9 +131,11 @@ def by_adaptive_panels(view: View) -> Marginal:
     unit = unit_of(size)
     centres = positions[:, len(WEIGHTS) // 2, None]
     remote = [centres < scale.remote[0], centres > scale.remote[1]]
+    shift, std = _moments(view.deviation(positions) / unit, log_weights, remote)
     return Marginal(
         panels.table(scale.unit),
-        *(unit * x for x in _moments(view.deviation(positions) / unit, log_weights, remote)),
+        unit * shift,
+        unit * std,
         panels.total,
         jnp.exp(panels.total_error - panels.total),
         jnp.exp(log_sum(jnp.where(remote[0] | remote[1], log_weights, -jnp.inf))),
