@@ -29,6 +29,14 @@ def check_hull(fit, name, profile, grid, row=(), element=()):
     assert all(profile(x) < floor + 1e-6 for x in grid if not lower <= x <= upper)
 
 
+def negative_binomial_loglik(x, mean, size):
+    """SciPy's own loses digits near the Poisson limit."""
+    size = np.minimum(size, 1e14)[..., None]
+    rising = special.gammaln(x + 1e-300) - special.betaln(size, x + 1e-300)
+    terms = rising - x * np.log1p(size / mean) - size * np.log1p(mean / size)
+    return np.sum(terms - special.gammaln(x + 1), -1)
+
+
 def firth_profile(x, y, slope):
     def penalised(intercept):
         eta = np.add.outer(intercept, slope * x)
@@ -112,10 +120,7 @@ def test_negative_binomial_with_uneven_exposures():
     for row, (x, t) in enumerate(zip(counts, exposure, strict=True)):
 
         def loglik(mu, size, x=x, t=t):
-            mean, size = np.multiply.outer(mu, t), np.minimum(size, 1e14)[..., None]
-            rising = special.gammaln(x + 1e-300) - special.betaln(size, x + 1e-300)
-            terms = rising - x * np.log1p(size / mean) - size * np.log1p(mean / size)
-            return np.sum(terms - special.gammaln(x + 1), -1)
+            return negative_binomial_loglik(x, np.multiply.outer(mu, t), size)
 
         def of_mu(mu, loglik=loglik):
             interior = highest(lambda u: loglik(mu, np.exp(u)), -6, 14, vectorized=True)
@@ -138,12 +143,32 @@ def test_negative_binomial_regression_with_a_peak_for_each_group():
         means = np.repeat(counts.reshape(2, 3).mean(1), 3)
 
         def loglik(size, means=means, counts=counts):
-            size = np.minimum(size, 1e8)[..., None]
-            return stats.nbinom.logpmf(counts, size, size / (size + means)).sum(-1)
+            return negative_binomial_loglik(counts, means, size)
 
         def of_intercept(value, means=means, loglik=loglik):
             held = np.where(group, means, np.exp(value))
-            return highest(lambda u: loglik(np.exp(u), held), -3, 18, vectorized=True)
+            interior = highest(lambda u: loglik(np.exp(u), held), -3, 16, vectorized=True)
+            return max(interior, loglik(np.inf, held))
 
         check_hull(fit, "size", loglik, np.geomspace(0.3, 1e7, 60), row)
         check_hull(fit, "coef", of_intercept, np.linspace(5.5, 7.5, 21), row, 0)
+
+
+@exhaustive
+def test_beta_binomial_with_uneven_trials():
+    rng, trials = np.random.default_rng(3), np.array([10, 10, 10, 10, 1000, 2000])
+    shares = np.column_stack([rng.beta(1.5, 1.5, (24, 4)), np.full((24, 2), 0.5)])
+    counts = rng.binomial(trials, shares)
+    fit = ex.fit_mle(ex.BetaBinomial, counts, trials=trials + 0 * counts)
+    for row, x in enumerate(counts):
+
+        def of_a(a, x=x):
+            if a == np.inf:
+                return stats.binom.logpmf(x, trials, x.sum() / trials.sum()).sum()
+
+            def loglik(log_odds):
+                return stats.betabinom.logpmf(x, trials, a, a * np.exp(log_odds)[..., None]).sum(-1)
+
+            return highest(loglik, -3, 3, vectorized=True)
+
+        check_hull(fit, "a", of_a, np.geomspace(0.1, 1e6, 30), row)
