@@ -109,11 +109,11 @@ class Table(NamedTuple):
 
 def _running_sums(masses: Array) -> tuple[Array, Array]:
     """From the left and from the right. Small products are faster than `cumsum`."""
-    blocks = masses.reshape(-1, _BLOCK)
+    blocks = jnp.pad(masses, (0, -len(masses) % _BLOCK)).reshape(-1, _BLOCK)
     within, between = np.triu(np.ones((_BLOCK, _BLOCK))), np.triu(np.ones((len(blocks),) * 2), 1)
     left = blocks @ within + (blocks.sum(1) @ between)[:, None]
     right = blocks @ within.T + (blocks.sum(1) @ between.T)[:, None]
-    return left.ravel(), right.ravel()
+    return left.ravel()[: len(masses)], right.ravel()[: len(masses)]
 
 
 def _area(powers: list[Array], end: Array | float) -> Array:
