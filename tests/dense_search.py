@@ -96,3 +96,79 @@ def firth(link, y, X, amount, rng, starts=10, steps=14):
             coef += solve(X, information + extra, slopes + leverages * bend / 2)
         heights.append(firth_height(link, y, X, amount, coef))
     return np.fmax.reduce(heights)
+
+
+def student_t(x, df=None, scale=None, steps=60):
+    """The highest regular peak met by reweighting from each observation, and from the mean."""
+    used, mean = ~np.isnan(x)[:, None], np.nanmean(x, 1, keepdims=True)
+    loc = np.hstack([np.where(np.isnan(x), mean, x), mean, mean])[..., None]
+    x, n = np.nan_to_num(x)[:, None], used.sum(2, keepdims=True)
+    gaps = np.sort(np.where(used, abs(x - loc), np.inf), 2)
+    spread = gaps[..., 1:2].copy()
+    spread[:, -2:] = np.take_along_axis(gaps, n - 1, 2)[:, -2:]
+    spread = spread if scale is None else scale
+    nu = df or np.r_[[0.5] * (loc.shape[1] - 2), 1.5, 30][:, None]
+    for _ in range(steps):
+        squares = used * ((x - loc) / spread) ** 2
+        weights = used / (nu + squares)
+        total, before = weights.sum(2, keepdims=True), (spread, nu)
+        loc = (weights * x).sum(2, keepdims=True) / total
+        if scale is None:
+            spread = np.sqrt((weights * (x - loc) ** 2).sum(2, keepdims=True) / total)
+            spread = np.maximum(spread, 1e-30)
+        if df is None:
+            gain = n * (special.digamma((nu + 1) / 2) - special.digamma(nu / 2))
+            gain += ((nu + 1) * weights * squares / nu).sum(2, keepdims=True)
+            loss = n / nu + np.log1p(squares / nu).sum(2, keepdims=True)
+            nu = np.minimum(nu * (gain / loss) ** np.minimum(0.6 + nu * nu / 4, 300), 1e4)
+    constant = -special.betaln(nu / 2, 0.5) - np.log(nu) / 2 - np.log(spread)
+    terms = constant - (nu + 1) / 2 * np.log1p(((x - loc) / spread) ** 2 / nu)
+    # On the way to the unbounded spike at one observation, the scale never settles.
+    has_settled = (abs(spread / before[0] - 1) < 1e-4) & (spread > 1e-6 * gaps[..., 1:2])
+    is_regular = (has_settled | (nu > 3)) & (nu > 1.5 / (n - 1)) | (scale is not None)
+    return np.where(is_regular[..., 0], terms.sum(2, where=used), -np.inf).max(1)
+
+
+def gev(x):
+    """With an end of the range held, the logs of the distances from it are Gumbel.
+
+    So the profile runs over that end: from just below the data, through infinity, to just above.
+    """
+    used, n = ~np.isnan(x), (~np.isnan(x)).sum(1)
+    least, most = np.nanmin(x, 1, keepdims=True), np.nanmax(x, 1, keepdims=True)
+    z, gaps = np.where(used, (x - least) / (most - least), 0.5), np.exp(np.arange(-14, 6, 0.25))
+    heights, shapes = [], []
+    for side, gap in [*((1, gap) for gap in gaps), *((-1, gap) for gap in gaps[::-1])]:
+        distance = gap + (z if side > 0 else 1 - z)
+        y = side * np.log(distance)
+        y -= y.mean(1, where=used, keepdims=True)
+        rate = 1.3 / y.std(1, where=used, keepdims=True)
+        for _ in range(5):
+            weights = used * np.exp(-rate * y)
+            total = weights.sum(1, keepdims=True)
+            first, second = ((weights * y**k).sum(1, keepdims=True) / total for k in (1, 2))
+            height = n * (np.log(n * (rate / total / (most - least))[:, 0]) - 1)
+            rate = rate * np.clip(
+                1 + (1 + rate * first) / (1 + rate**2 * (second - first**2)), 0.5, 2
+            )
+        heights.append(height - np.log(distance).sum(1, where=used))
+        shapes.append(side / rate[:, 0])
+    heights, shapes = np.array(heights), np.array(shapes)[1:-1]
+    is_peak = (heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])
+    is_regular = (shapes > -0.999) & (shapes < np.minimum(n - 1, 3.5 + n / 8))
+    return np.where(is_peak & is_regular, heights[1:-1], -np.inf).max(0)
+
+
+def evolve(height, centre, rng, members=10, generations=30):
+    """Differential evolution from points far and wide of `centre`, of shape (datasets, size)."""
+    points = centre + rng.normal(0, 2, (members, *centre.shape))
+    heights = np.nan_to_num(height(points), nan=-np.inf)
+    for _ in range(generations):
+        best = np.take_along_axis(points, heights.argmax(0)[None, :, None], 0)
+        order = rng.permutation(members)
+        strides = rng.uniform(0.3, 1, (members, 1, 1)) * (points[order] - points[np.roll(order, 1)])
+        trials = points + 0.7 * (best - points) + strides
+        reached = height(trials)
+        is_higher = reached > heights
+        points[is_higher], heights[is_higher] = trials[is_higher], reached[is_higher]
+    return heights.max(0)

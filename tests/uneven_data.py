@@ -72,3 +72,12 @@ def glm_responses(rng, count, width, link, has_trials):
     trials = np.ceil(amounts(rng, count)[0] / 20) if has_trials else np.ones_like(eta)
     y = rng.binomial(trials.astype(int), 1 / (1 + np.exp(-eta)))
     return shortened(rng, y, width + 1), X, trials
+
+
+def clustered(rng, count):
+    """Samples with light or heavy tails, half of them in two or three clusters."""
+    df = log_uniform(rng, 0.5, 30, (count, 1))
+    centres = rng.normal(size=(count, 3)) * log_uniform(rng, 1, 30, (count, 1))
+    kinds = rng.integers(0, 3, (count, ROWS)) * rng.integers(0, 2, (count, 1))
+    x = np.take_along_axis(centres, kinds, 1) + rng.standard_t(df, (count, ROWS))
+    return shortened(rng, x, 4)

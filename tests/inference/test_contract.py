@@ -100,6 +100,17 @@ class TestEveryFamily:
             name, fit(name, x), lambda twin, i: log_prob(twin, x[i]).sum(), TWINS[name].ranges
         )
 
+    @pytest.mark.exhaustive
+    def test_the_kernel_without_weights_agrees(self, name):
+        x = data(name).copy()
+        x[0], x[1, 3], x[2, ::2] = np.nan, np.inf, np.nan
+        options = {"categories": 3} if name == "categorical" else TWINS[name].known
+        for table in (data(name), x):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ex.EstimationWarning)
+                plain = ex.fit_mle(name, table, **options if table.ndim == 2 else {})
+            assert_same(plain, fit(name, table))
+
     def test_missing_values_change_nothing(self, name):
         x = data(name)
         gappy = np.repeat(x, 2, 1)

@@ -66,7 +66,7 @@ def scipy_peak(name, x, best, rng):
             loss,
             rng.normal(0, 0.5, sizes[-1]),
             method="Nelder-Mead",
-            options={"fatol": 1e-7, "maxfev": 300},
+            options={"fatol": 1e-7, "maxfev": 600},
         )
     return params(found.x), -found.fun, found.success
 
@@ -88,11 +88,13 @@ def test_the_solver_rarely_gives_up_and_never_lies(name):
     assert (fit.status[fit.n > 100] <= ex.Status.BOUNDARY).mean() > 0.99
     if fit.method == "closed_form":
         return
-    rng = np.random.default_rng(8)
+    rng, given_up = np.random.default_rng(8), 0
     for i in rng.choice(np.flatnonzero(fit.status == ex.Status.OK), CHECKED, replace=False):
         best = {key: value[i] for key, value in fit.params.items()}
         params, height, settled = scipy_peak(name, datasets[i], best, rng)
-        if settled and is_regular(name, params, fit.n[i]):
+        if not (settled and is_regular(name, params, fit.n[i])):
+            given_up += 1
+        else:
             # SciPy's own density loses digits in proportion to a large shape.
             noise = (
                 1e-14
@@ -102,3 +104,4 @@ def test_the_solver_rarely_gives_up_and_never_lies(name):
                 )
             )
             assert height < fit.loglik[i] + 1e-6 + 20 * abs(noise), (i, best, params)
+    assert given_up <= CHECKED // 10

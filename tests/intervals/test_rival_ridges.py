@@ -105,8 +105,15 @@ def test_a_users_model_with_mirrored_peaks():
 
     y = np.tile([3.0, 5], 15)
     fit = ex.fit_mle(ex.CustomModel(log_density, {"a": "real", "sigma": "positive"}), y)
-    furthest = np.sqrt(4 + np.sqrt(np.expm1(2 * DROP / 30)))
-    assert_allclose(fit.interval()["a"], [-furthest, furthest], 1e-7)
+    limits = np.sqrt(4 + np.array([-1, 1]) * np.sqrt(np.expm1(2 * DROP / 30)))
+    assert_allclose(np.sort(np.sign(fit.params["a"]) * np.array(fit.interval()["a"])), limits, 1e-7)
+
+    def tilted(y, a, sigma):
+        return log_density(y, a, sigma) + 0.005 * a
+
+    fit = ex.fit_mle(ex.CustomModel(tilted, {"a": "real", "sigma": "positive"}), y)
+    lower, upper = fit.interval()["a"]
+    assert lower < -2 < 2 < upper
 
 
 @exhaustive

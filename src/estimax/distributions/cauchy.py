@@ -5,7 +5,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
-from estimax.distributions.heavy_tails import likeliest_clusters, typical_distance
+from estimax.distributions.heavy_tails import cluster_starts, typical_distance
 from estimax.distributions.location_scale import LocationScale, mirrored
 from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
@@ -37,7 +37,7 @@ class Cauchy(LocationScale):
         loc = fixed["loc"] if "loc" in fixed else rough_median(summary)
         if "scale" in fixed:
             guess = {"loc": loc} | fixed
-            return [Start(params) for params in (guess, *likeliest_clusters(cls, summary, guess))]
+            return [Start(guess), *cluster_starts(cls, summary, guess, fixed, has_signs=True)]
         # With both parameters free there is one peak, unless most of the data share one value.
         scale = typical_distance(summary, loc)
         if screened:

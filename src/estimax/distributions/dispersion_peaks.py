@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from estimax.distributions.base import Params
 from estimax.distributions.family import Start
+from estimax.distributions.grid_peaks import GridPoint, absent, two_highest
 from estimax.distributions.sample import Sample
 from estimax.numerics.elementary import log
 from estimax.numerics.lanes import anywhere, redo_where
@@ -85,40 +86,17 @@ def dispersion_starts(
     worked out `at_limit`, it stands for a peak at that end of the grid.
     """
     usual, rough = jax.tree.map(lambda x: jnp.asarray(x, float), (usual, rough))
-    absent = jax.tree.map(lambda x: x * jnp.nan, usual)
+    spacing = log(_GREATEST * jnp.maximum(largest, 1) / _NEGLIGIBLE) / (_GRID_POINTS - 1)
+
+    def point_at(index: Array, before: Params) -> GridPoint:
+        params, height = refit(before, _GREATEST * jnp.exp(-spacing * jnp.maximum(index, 0)))
+        is_on_grid = (index >= 0) & (index < _GRID_POINTS) & jnp.isfinite(height)
+        params = select(at_limit & (index == _GRID_POINTS - 1), usual, params)
+        return GridPoint(params, jnp.where(is_on_grid, height, -jnp.inf))
+
+    indices, none = range(-_SETTLING_STEPS, _GRID_POINTS + 1), absent(usual)
     best, second = redo_where(
-        has_signs,
-        lambda: _two_highest(refit, rough, largest, usual if at_limit else None),
-        (absent, absent),
+        has_signs, lambda: two_highest(point_at, indices, rough), (none, none)
     )
     is_found = ~jnp.isnan(jax.tree.leaves(best)[0]).any()
     return [Start(select(is_found, best, usual)), Start(second, jnp.inf)]
-
-
-class _Point(NamedTuple):
-    params: Params
-    height: Array
-
-
-def _two_highest(
-    refit: Refit, rough: Params, largest: Array, last_peak: Params | None
-) -> tuple[Params, Params]:
-    spacing = log(_GREATEST * jnp.maximum(largest, 1) / _NEGLIGIBLE) / (_GRID_POINTS - 1)
-
-    def advance(index: Array, state: tuple[_Point, Array, _Point, _Point]) -> tuple:
-        last, has_risen, best, second = state
-        params, height = refit(last.params, _GREATEST * jnp.exp(-spacing * jnp.maximum(index, 0)))
-        is_on_grid = (index >= 0) & (index < _GRID_POINTS) & jnp.isfinite(height)
-        here = _Point(params, jnp.where(is_on_grid, height, -jnp.inf))
-        rises = here.height > last.height
-        peak = last._replace(height=jnp.where(has_risen & ~rises, last.height, -jnp.inf))
-        if last_peak is not None:
-            peak = peak._replace(params=select(index == _GRID_POINTS, last_peak, peak.params))
-        second = select(peak.height > second.height, peak, second)
-        best, second = select(second.height > best.height, (second, best), (best, second))
-        return here, rises, best, second
-
-    none = _Point(jax.tree.map(lambda x: x * jnp.nan, rough), jnp.array(-jnp.inf))
-    first = none._replace(params=rough), jnp.array(False), none, none
-    _, _, best, second = lax.fori_loop(-_SETTLING_STEPS, _GRID_POINTS + 1, advance, first)
-    return best.params, second.params

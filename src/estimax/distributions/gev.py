@@ -3,6 +3,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
+from estimax.distributions.gev_peaks import range_end_starts
 from estimax.distributions.gumbel import Gumbel
 from estimax.distributions.location_scale import LocationScale
 from estimax.distributions.medians import rough_median
@@ -93,10 +94,13 @@ class GEV(LocationScale):
         gumbel = Gumbel.guess(Gumbel.summarize(summary), {}) | {"shape": jnp.zeros(())}
         gumbel["scale"] = jnp.where(gumbel["scale"] > 0, gumbel["scale"], jnp.nan)
         guess = cls.guess(summary, fixed) | fixed
-        return [
+        starts = [
             Start(_holding(summary, guess, fixed)),
             Start(_holding(summary, gumbel | fixed, fixed), -jnp.inf),
         ]
+        if fixed:
+            return starts
+        return starts + range_end_starts(summary, lambda at: cls.is_past_every_peak(at, summary.n))
 
     @classmethod
     def is_past_every_peak(cls, params: Params, n: Array) -> Array:

@@ -124,11 +124,6 @@ class Sample(eqx.Module):
         unit = unit_of(self.average(jnp.abs(terms)))
         return self.average((terms * self.narrow(1 / unit)) ** 2), unit
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and the variance, for data whose squares fit a float."""
-        mean, std = self.mean_and_std()
-        return mean, std**2
-
     def ranked(self, rank: Array) -> Array:
         """The least value with a weight of `rank` at or below it, without the cost of sorting."""
         x = self.values

@@ -3,7 +3,7 @@ from jax import Array
 
 from estimax.distributions.base import Params, parameter
 from estimax.distributions.family import Start
-from estimax.distributions.heavy_tails import likeliest_clusters, typical_distance
+from estimax.distributions.heavy_tails import FEW, cluster_starts, is_crowded, typical_distance
 from estimax.distributions.location_scale import LocationScale
 from estimax.distributions.medians import rough_median
 from estimax.distributions.sample import Sample
@@ -71,15 +71,16 @@ class StudentT(LocationScale):
         # The further the typical distance falls below a normal's, the heavier the tails.
         heaviness = 2 * (_NORMAL_DISTANCE - distance / std)
         guess = matching(fixed.get("df", 1 / jnp.maximum(heaviness, 0.05)))
-        if screened:
-            scores = (summary.values - summary.narrow(mean)) * summary.narrow(1 / std)
-            normal = {
-                "df": jnp.asarray(jnp.inf),
-                "loc": mean,
-                "scale": std + 0 * distance,
-            }
-            guess = select(summary.average(scores**4) <= 3, normal, guess)
-        others = [] if "df" in fixed else [matching(jnp.ones(()))]
-        if "loc" not in fixed and fixed:
-            others += likeliest_clusters(cls, summary, guess)
-        return [Start(params) for params in (guess, *others)]
+        scores = (summary.values - summary.narrow(mean)) * summary.narrow(1 / std)
+        kurtosis = summary.average(scores**4)
+        normal = {"df": jnp.asarray(jnp.inf), "loc": mean, "scale": std + 0 * distance}
+        starts = [Start(select(kurtosis <= 3, normal, guess) if screened else guess)]
+        if "df" not in fixed:
+            starts.append(Start(matching(jnp.ones(()))))
+        if "scale" in fixed:
+            return starts + cluster_starts(cls, summary, guess, fixed, has_signs=True)
+        # From one degree of freedom up, the location and scale have a single peak.
+        is_lumpy = (summary.n < FEW) | is_crowded(summary, distance)
+        is_lumpy |= (kurtosis < 5) & (heaviness > 0.25)
+        has_signs = is_lumpy & (fixed.get("df", 0) < 1) & (distance > 0)
+        return starts + cluster_starts(cls, summary, guess, fixed, has_signs)

@@ -9,9 +9,11 @@ from estimax.distributions.base import Params
 from estimax.distributions.family import ClosedForm
 from estimax.inference.climb import Solver, Summit
 from estimax.inference.conjugate import find_pair, updated_term
+from estimax.inference.global_search import MOST_SOUGHT, global_summit
 from estimax.inference.multistart import highest_summit
 from estimax.inference.no_failures import no_failures
 from estimax.inference.objective import Estimate, Objective
+from estimax.inference.peaks.elements import Elements
 from estimax.inference.starts import starting_points
 from estimax.numerics.derivatives import MOST_NESTED
 from estimax.numerics.status import Status
@@ -30,7 +32,8 @@ def maximize(
     exact, route = _closed_form(objective)
     if exact is not None and (solver.optimizer is None or not objective.free):
         return _from_closed_form(objective, exact), route
-    starts = starting_points(objective, start or {})
+    given = start or {}
+    starts = starting_points(objective, given)
     size = sum(jnp.size(starts[0].params[name]) for name in objective.free)
     route = "newton" if solver.optimizer is None else "optax"
     if solver.optimizer is None and size > _MOST_NEWTON_COORDINATES:
@@ -38,6 +41,11 @@ def maximize(
     uses_reverse_mode = size > MOST_NESTED and not objective.bases
     if solver.optimizer is not None or uses_reverse_mode or objective.has_kink:
         objective = replace(objective, likelihood=objective.likelihood.filled())
+    unguided = set(objective.likelihood.unguided).difference(given)
+    supports = {name: support for name, support in objective.free.items() if name in unguided}
+    sought = Elements.of(supports, objective.likelihood.model.shapes)
+    if 0 < sought.size <= MOST_SOUGHT:
+        return _from_summit(objective, global_summit(objective, starts, sought, solver)), route
     return _from_summit(objective, highest_summit(objective, starts, solver)), route
 
 

@@ -104,7 +104,6 @@ def _inside(objective: Objective, params: Params) -> Params:
 
 
 def _blank_unless_inside(objective: Objective, params: Params) -> Params:
-    free = objective.free.items()
-    return params | {
-        k: jnp.where(s.interior.contains(params[k]), params[k], jnp.nan) for k, s in free
-    }
+    """Without a prior, a start may also be on a closed edge."""
+    free = [(k, s.interior if objective.prior else s) for k, s in objective.free.items()]
+    return params | {k: jnp.where(s.contains(params[k]), params[k], jnp.nan) for k, s in free}

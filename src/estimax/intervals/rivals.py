@@ -22,6 +22,7 @@ from estimax.inference.starts import scanned_starts, suggested_starts
 from estimax.intervals.base import Fitted
 from estimax.intervals.influence import inner_params
 from estimax.intervals.peaks import climb_each, is_present, member, stacked, unless_absent
+from estimax.models.custom import CustomModel
 from estimax.numerics import vector
 from estimax.numerics.lanes import anywhere, redo_where
 from estimax.numerics.linalg import factorize
@@ -71,6 +72,10 @@ class Rivals(NamedTuple):
             return stacked([estimate.params])
         summits = climb_each(self.objective, stacked(self.starts), estimate.is_valid)
         counts = (summits.status <= Status.BOUNDARY) & (summits.value > self.floor)
+        if isinstance(self.objective.likelihood.model, CustomModel):
+            # A peak exactly as high is the same fit with other labels, signs or aliases.
+            top = estimate.loglik + self.objective.log_prior(inner_params(fitted))
+            counts &= jnp.abs(summits.value - top) > 1e-8 + 1e-13 * jnp.abs(top)
         peaks = jax.vmap(unless_absent)(counts, summits.params)
         peaks = {k: jnp.concatenate([estimate.params[k][None], x]) for k, x in peaks.items()}
         is_same = True

@@ -112,6 +112,11 @@ class Likelihood(eqx.Module):
     def starts(self, fixed: Params, screened: bool) -> list[Start]:
         """Where to climb from; see `Family.starts`. `screened` is false if there is a prior."""
 
+    @property
+    def unguided(self) -> list[str]:
+        """The parameters whose `starts` are only guesses, and may miss the highest peak."""
+        return []
+
     def near(self, params: Params) -> Self:
         """See `Family.localize`."""
         return self

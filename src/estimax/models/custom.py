@@ -228,6 +228,12 @@ class CustomLikelihood(Likelihood):
     def __call__(self, params: Params) -> Array:
         return self.sample.sum(self.model.log_terms(params, self.sample))
 
+    @property
+    def unguided(self) -> list[str]:
+        assert isinstance(self.model, CustomModel)
+        suggested = self.model.suggested_start(self.sample)
+        return [name for name in self.model.supports if name not in suggested]
+
     def starts(self, fixed: Params, screened: bool) -> list[Start]:
         assert isinstance(self.model, CustomModel)
         return searched_starts(self, self.sample, self.model.suggested_start(self.sample), fixed)

@@ -16,6 +16,7 @@ from estimax.distributions.sample import Sample
 from estimax.models.base import Likelihood
 from estimax.numerics.elementary import log
 from estimax.numerics.supports import Support
+from estimax.numerics.trees import replace
 from estimax.numerics.vector import select
 
 _MOST_COVARIATES, _MOST_STARTS = 3, 4
@@ -35,9 +36,15 @@ class Levels(NamedTuple):
 
     @staticmethod
     def of(sample: Sample, column: Array) -> "Levels":
-        mean, variance = sample.holding(column).moments()
+        mean, spread = sample.holding(column).mean_and_std()
         typical = jnp.exp(sample.only(column != 0).average(log(jnp.abs(column))))
-        return Levels(sample.min(column), mean, sample.max(column), jnp.sqrt(variance), typical)
+        return Levels(sample.min(column), mean, sample.max(column), spread, typical)
+
+
+def data_columns(sample: Sample) -> tuple[Array, list[Array]]:
+    """A number for each observation, and the first few covariates that are numbers."""
+    response = sample.values if sample.values.ndim == 1 else sample.values.mean(1)
+    return response, [x for x in sample.known.values() if x.ndim == 1][:_MOST_COVARIATES]
 
 
 def searched_starts(
@@ -49,14 +56,22 @@ def searched_starts(
     for name, value in suggested.items():
         plain[name] = jnp.where(supports[name].interior.contains(value), value, plain[name])
     plain |= {name: jnp.asarray(value, float) for name, value in fixed.items()}
-    sought = {k: s for k, s in supports.items() if k not in suggested | fixed and not s.rank}
+    # The elements of a vector move together. That suits a mixture's means, but not coefficients.
+    has_design = any(value.ndim > 1 for value in sample.known.values())
+    sought = {
+        name: support
+        for name, support in supports.items()
+        if name not in suggested | fixed
+        and not (support.sums_to_one or (support.rank and has_design))
+    }
     if not sought:
         return [Start(plain)]
 
-    y = sample.values if sample.values.ndim == 1 else sample.values.mean(1)
-    columns = [x for x in sample.known.values() if x.ndim == 1][:_MOST_COVARIATES]
+    y, columns = data_columns(sample)
     response, covariates = Levels.of(sample, y), [Levels.of(sample, x) for x in columns]
-    trials = {name: _candidates(s, response, covariates) for name, s in sought.items()}
+    trials = {
+        name: _candidates(replace(s, rank=0), response, covariates) for name, s in sought.items()
+    }
     units = [1.0, *(unit for x in covariates for unit in (x.typical, 1 / x.typical))]
     if not covariates and len(sought) > 2:
         units.append(response.spread)
@@ -85,6 +100,7 @@ def _at_distance(support: Support, distance: Array, otherwise: Array | float) ->
     """The point this far from the edge of a half line."""
     if support.is_real_line or support.upper - support.lower < jnp.inf:
         return jnp.asarray(otherwise)
+    distance = distance + jnp.zeros_like(otherwise)
     point = support.lower + distance if support.upper == jnp.inf else support.upper - distance
     return jnp.where(support.interior.contains(point), point, otherwise)
 

@@ -61,7 +61,8 @@ class FirthSearch(NamedTuple):
         score = self.design.project(self.sample.weighted(with_two_slopes(self.kernel, eta)[1]))
         is_settled = jnp.sum(score**2) * point.variances.sum() < 1e-2
         has_signs = is_wanted & (self._is_loose(point).any() | ~is_settled)
-        return redo_where(has_signs, lambda: self._two_highest(point), (first * jnp.nan,) * 2)
+        absent = first * jnp.nan
+        return redo_where(has_signs, lambda: self._two_highest(point), (absent, absent))
 
     def _information(self, eta: Array | float) -> Array:
         return self.sample.weighted(jnp.exp(self.log_information(jnp.asarray(eta))))
