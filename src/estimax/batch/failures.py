@@ -24,7 +24,7 @@ def warn_of_failures(status: np.ndarray, stacklevel: int, cause: str = "") -> No
     failed = {code: n for code, n in count_statuses(status).items() if code > Status.BOUNDARY}
     causes = ", ".join(f"{count} {code.name}" for code, count in failed.items())
     warnings.warn(
-        f"{sum(failed.values())} of {status.size} datasets failed: {causes}. Their results are "
+        f"{sum(failed.values())} of {status.size} datasets failed: {causes}. Their estimates are "
         f"NaN; see `status`. {cause}".strip(),
         EstimationWarning,
         stacklevel=stacklevel + 1,

@@ -34,9 +34,9 @@ app.command()(summarize)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from estimax.study.provenance import ESTIMAX_VERSION
 
-        typer.echo(f"estimax {version('estimax')}")
+        typer.echo(f"estimax {ESTIMAX_VERSION}")
         raise typer.Exit
 
 

@@ -104,6 +104,13 @@ def global_summit(
         is_rough = jnp.where(turn.band == Band.BOUNDS.value, is_rough, state.is_rough)
         return lines.params_at(jnp.where((values == anchor).all(), passed, values)), is_rough
 
+    def climbed(start: Params, floor: Array) -> Summit:
+        # A climb with no finite derivatives still shows how high its start is.
+        summit = climb(objective, start, solver, floor)
+        return summit._replace(
+            value=jnp.where(summit.value > -jnp.inf, summit.value, objective(start))
+        )
+
     def advance(state: _State) -> _State:
         place = state.index - len(starts)
         state = lax.cond(place == 0, lambda: _probed(state, objective, sought), lambda: state)
@@ -121,7 +128,7 @@ def global_summit(
         # Only the datasets that have a start climb, so that a few with signs do not hold up a tile.
         is_wanted = ~jnp.isnan(sought.flat(start)).any()
         floor = jnp.where(place < 0, floor, -jnp.inf)
-        summit = redo_where(is_wanted, lambda: climb(objective, start, solver, floor), blank)
+        summit = redo_where(is_wanted, lambda: climbed(start, floor), blank)
         state = _updated(state, summit, start, is_wanted, lines, place >= 0)
         return state._replace(index=state.index + 1, is_rough=is_rough)
 
@@ -135,8 +142,8 @@ def global_summit(
     spreads, lowest = jnp.ones(size), jnp.array(-jnp.inf)
     state = _State(jnp.zeros((), jnp.int32), blank, lowest, first, spreads, signs, jnp.array(False))
     state = lax.while_loop(goes_on, advance, state)
-    status = jnp.where(state.rank > -jnp.inf, state.best.status, Status.NO_ESTIMATE.value)
-    return state.best._replace(status=jnp.where(state.is_rough, Status.NOT_CONVERGED.value, status))
+    status = jnp.where(state.is_rough, Status.NOT_CONVERGED.value, state.best.status)
+    return state.best._replace(status=jnp.where(is_searchable, status, Status.NO_ESTIMATE.value))
 
 
 def _schedule(rows: int, covariates: int, size: int) -> list[Turn]:
