@@ -107,9 +107,11 @@ class Trace:
             arguments, named = signature.structure.unflatten(leaves)
             return _in_order(function(*arguments, **named))
 
-        self._program, outputs = jax.make_jaxpr(call, return_shape=True)(
-            *filter(_is_array, signature.leaves)
-        )
+        # A product records its precision, which must not depend on where the trace is made.
+        with jax.default_matmul_precision("highest"):
+            self._program, outputs = jax.make_jaxpr(call, return_shape=True)(
+                *filter(_is_array, signature.leaves)
+            )
         self._outputs = jax.tree.structure(outputs)
         self._has_own_parts = False
         self._places: list[tuple[Any, int]] = []
