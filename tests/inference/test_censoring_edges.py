@@ -61,8 +61,9 @@ def test_a_weibull_of_known_shape_with_no_failures():
         ("laplace", "loc", np.inf, {"scale": 0.1}),
     ],
 )
-def test_no_failures_in_each_family(name, free, edge, fixed):
-    x = HOURS / 2000
+@pytest.mark.parametrize("unit", [2000, 50])
+def test_no_failures_in_each_family(name, free, edge, fixed, unit):
+    x = HOURS / unit
     fit = ex.fit_mle(name, x, censored=True, fixed=fixed)
     assert (fit.status, fit.params[free], fit.loglik) == (Status.BOUNDARY, edge, 0)
 
@@ -82,7 +83,8 @@ def test_survival_rises_to_one_toward_each_endless_limit(name):
     for free, edge in FAMILIES[name].endless_limits.items():
         path = np.linspace(-9, 300) if free in ("loc", "mu") else np.geomspace(1e-9, 1e9)
         path = path if edge else path[::-1]
-        survival = twin.scipy(**member | {free: path}).sf(0.5)
+        with np.errstate(over="ignore"):
+            survival = twin.scipy(**member | {free: path}).sf(0.5)
         assert (np.diff(survival) > -1e-15).all()
         assert survival[-1] == pytest.approx(1, 0.01)
 

@@ -132,3 +132,11 @@ def test_uniformity_test_matches_scipy():
     counts = np.random.default_rng(2).poisson(50 + np.outer([0, 1, 3], np.arange(20)))
     expected = stats.chisquare(counts, axis=1).pvalue
     np.testing.assert_allclose(uniformity_p_value(counts), expected, rtol=1e-11)
+
+
+def test_a_series_of_truths_is_matched_by_label():
+    frame = pd.DataFrame({"estimate": [1.0, 2, 3]})
+    table = ex.summarize(frame, pd.Series([3.0, 2, 1], index=[2, 1, 0]))
+    assert by_measure(table)["value"]["mse"] == 0
+    with pytest.raises(ValueError, match="labels of truth"):
+        ex.summarize(frame, pd.Series([3.0, 2, 1], index=[5, 1, 0]))

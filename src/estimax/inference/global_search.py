@@ -26,8 +26,6 @@ from estimax.numerics.status import Status
 from estimax.numerics.units import norm
 from estimax.numerics.vector import select
 
-MOST_SOUGHT = 12
-"""The most elements of parameters among which the search is made."""
 _MOST_POINTS = 16_384
 _COLLAPSE_COST = 20.0
 """For each observation. A scale that collapses on all of them gains more, and on a few less."""
@@ -166,10 +164,10 @@ def _schedule(rows: int, covariates: int, size: int) -> list[Turn]:
         Turn(Signs.FAINT, Origin.IMAGE),
         *waves(Signs.CLEAR, Origin.RANDOM if size > 1 else Origin.BEST),
         Turn(Signs.CLEAR, Origin.BEST, Band.MAGNITUDES, 96, min(covariates, 1)),
-        *[Turn(Signs.CLEAR, Origin.RANDOM)] * (8 + size),
+        *[Turn(Signs.CLEAR, Origin.RANDOM)] * (8 + min(size, 12)),
         *waves(Signs.CLEAR, Origin.BEST) * (size > 1),
         *ranges(Signs.PROVEN),
-        *[Turn(Signs.PROVEN, Origin.RANDOM)] * size,
+        *[Turn(Signs.PROVEN, Origin.RANDOM)] * min(size, 12),
         Turn(Signs.PROVEN, Origin.IMAGE),
     ]
 

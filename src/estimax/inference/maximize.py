@@ -9,7 +9,7 @@ from estimax.distributions.base import Params
 from estimax.distributions.family import ClosedForm
 from estimax.inference.climb import Solver, Summit
 from estimax.inference.conjugate import find_pair, updated_term
-from estimax.inference.global_search import MOST_SOUGHT, global_summit
+from estimax.inference.global_search import global_summit
 from estimax.inference.multistart import highest_summit
 from estimax.inference.no_failures import no_failures
 from estimax.inference.objective import Estimate, Objective
@@ -44,7 +44,7 @@ def maximize(
     unguided = set(objective.likelihood.unguided).difference(given)
     supports = {name: support for name, support in objective.free.items() if name in unguided}
     sought = Elements.of(supports, objective.likelihood.model.shapes)
-    if 0 < sought.size <= MOST_SOUGHT:
+    if sought.size:
         return _from_summit(objective, global_summit(objective, starts, sought, solver)), route
     return _from_summit(objective, highest_summit(objective, starts, solver)), route
 

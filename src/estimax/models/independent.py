@@ -123,9 +123,9 @@ class IndependentLikelihood(Likelihood):
         total = member.log_likelihood(self.summary)
         if self.censored is None:
             return total
-        return total + self.censored.sum(
-            member.over(self.censored)._log_survival(self.censored.values)
-        )
+        survival = member.over(self.censored)._log_survival(self.censored.values)
+        # Far out, the summary of no observations gives 0 · inf.
+        return jnp.where(self.failures == 0, 0, total) + self.censored.sum(survival)
 
     def near(self, params: Params) -> Self:
         return replace(self, summary=self.family.of(**params).localize(self.summary))

@@ -16,6 +16,7 @@ from estimax.inference.prior_parsing import parse_prior
 from estimax.models.base import Model
 from estimax.models.observations import Observations
 from estimax.numerics import random
+from estimax.numerics.randomness import draws_without_key
 from estimax.study.count_tables import count_uniform
 from estimax.study.data_table import known_of, parameters_of
 from estimax.study.modelling import model_of
@@ -210,7 +211,16 @@ class Replication:
 
     def _generated(self) -> Observations:
         values = {name: value for name, value in self.values.items() if name != "n"}
-        made = values.pop("generator")(self.key(Stream.VALUES), self._layout.size, **values)
+        generator, key = values.pop("generator"), self.key(Stream.VALUES)
+
+        def draw(key: Array) -> Any:
+            return generator(key, self._layout.size, **values)
+
+        if draws_without_key(draw, key):
+            raise StudyError(
+                "data.generator", "ignores its key, so every replication would get the same draws"
+            )
+        made = draw(key)
         made = dict(made) if isinstance(made, Mapping) else {"data": made}
         if "data" not in made:
             raise StudyError(

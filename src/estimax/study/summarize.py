@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from estimax.labels.alignment import reordered
+from estimax.labels.axes import Axis, labels_of
 from estimax.numerics.status import Status
 from estimax.study.measures import Measure, measures, share
 from estimax.study.tally import ERROR, VALID, Outcomes, tally
@@ -132,7 +134,11 @@ def _read(frame: pd.DataFrame, truth: float | str, **names: str | None) -> np.nd
     if "estimate" not in named and "lower" not in named:
         _column(frame, "estimate", "estimate")
     columns = np.full((5, len(frame)), np.nan)
-    columns[0] = _numbers(frame, truth, "truth") if isinstance(truth, str) else truth
+    if isinstance(truth, str):
+        columns[0] = _numbers(frame, truth, "truth")
+    else:
+        rows = Axis("the frame's rows", frame.index, is_index=True)
+        columns[0] = reordered(np.asarray(truth, float), labels_of(truth), [rows], "truth")
     for row, role in enumerate(names, start=1):
         if role in named:
             columns[row] = _numbers(frame, named[role], role)
