@@ -22,6 +22,7 @@ from estimax.inference.starts import suggested_starts
 from estimax.numerics.derivatives import MOST_NESTED
 from estimax.numerics.lanes import anywhere
 from estimax.numerics.rarely import rarely
+from estimax.numerics.status import Status
 from estimax.numerics.trees import replace
 from estimax.numerics.vector import select
 
@@ -92,7 +93,10 @@ def _climb_all(objective: Objective, search: PeakList, rows: Array) -> PeakList:
         is_sound = jnp.array(inside).all() & jnp.isfinite(summit.value) & is_present[index]
         params = select(is_sound, {name: summit.params[name] for name in start}, start)
         spread = {name: jnp.concatenate([block[name] for block in summit.spread]) for name in start}
-        peak = Peak(params, spread, jnp.where(is_sound, summit.value, -jnp.inf), summit.status)
+        # With no data, a prior's kink has no curvature to give the peak a width.
+        has_no_width = objective.has_kink & (objective.likelihood.n == 0)
+        status = jnp.where(has_no_width, Status.NOT_CONVERGED.value, summit.status)
+        peak = Peak(params, spread, jnp.where(is_sound, summit.value, -jnp.inf), status)
         if len(rows) == 1:
             return search._replace(found=jax.tree.map(lambda x: x[None], peak))
         return search.including(elements, peak, is_new & (index == 0) & ~search.is_scanned.any())

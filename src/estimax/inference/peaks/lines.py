@@ -111,7 +111,7 @@ class Lines:
         drops = jnp.stack([drops[:, 0, ::-1], drops[:, 1]], 1)
         falls = jnp.diff(drops, prepend=0.0)
         slopes = falls / np.diff(np.sinh(5 * _PROBED[_PROBED > 0]), prepend=0.0)[None, None]
-        is_level = (slopes[..., -1] < 0.1 * slopes.max(-1)) & jnp.isinf(
+        is_level = (slopes[..., -1] < 0.25 * slopes.max(-1)) & jnp.isinf(
             self.bounds[1] - self.bounds[0]
         )[:, None]
         return Shape(jnp.sum(falls < -1e-3 * jnp.abs(drops) - 1e-6), is_level.all(1).any())
