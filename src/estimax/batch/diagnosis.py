@@ -25,7 +25,7 @@ def cause_of_failure(job: Job, status: np.ndarray) -> str:
     blamed = np.flatnonzero(has_failed & (rows >= 0))
     if not blamed.size:
         return ""
-    first = blamed[0]
+    first = int(blamed[0])
     return (
         f"The log-likelihood of observation {rows[first]}{_of_dataset(job, first)} (counting from "
         f"0; its value is {values[first]}) has a derivative that is not finite. Keep such a value "

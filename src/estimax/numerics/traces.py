@@ -13,7 +13,7 @@ import jax
 import jax.core
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxpr_as_fun
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxpr_as_fun
 from jax.extend.linear_util import WrappedFun
 
 from estimax.numerics.compiler import tiles_are_wide
@@ -144,7 +144,7 @@ class Trace:
         is_own = False
         for value in step.params.values():
             for part in value if isinstance(value, tuple) else [value]:
-                if isinstance(part, Jaxpr | ClosedJaxpr):
+                if hasattr(part, "eqns"):
                     jaxpr: Any = getattr(part, "jaxpr", part)
                     is_own |= not any(x in jaxpr.debug_info.func_src_info for x in _LIBRARIES)
                     yield from self._describe(jaxpr, getattr(part, "consts", []), orders)
